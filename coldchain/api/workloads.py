@@ -1,0 +1,4 @@
+from generators.fidelity import fidelity
+from generators.generation import generate, remake
+
+__all__ = ["fidelity", "generate", "remake"]

@@ -1,0 +1,73 @@
+"""What coldchain raises and warns of."""
+
+import csv
+import difflib
+import lzma
+import tarfile
+import warnings
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+Choice = TypeVar("Choice")
+# PyArrow reports bad bytes as ValueError, TypeError, NotImplementedError, or OSError without an errno.
+_PARSER_ERRORS = (
+    ValueError,
+    TypeError,
+    NotImplementedError,
+    OSError,
+    EOFError,
+    RecursionError,
+    csv.Error,
+    tarfile.TarError,
+    lzma.LZMAError,
+    zlib.error,
+)
+
+
+class ColdchainError(ValueError):
+    """A mistake that the user can mend. The message names the culprit and the fix."""
+
+
+class ColdchainWarning(UserWarning):
+    """The result stands, but may not mean what the user thinks."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, ColdchainWarning, stacklevel=3)
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ColdchainError:
+    names = list(known)
+    close = difflib.get_close_matches(str(name).lower()[:100], names, n=1)
+    advice = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
+    return ColdchainError(f"Unknown {kind} {name!r}. {advice}")
+
+
+def choose(kind: str, name: str, table: Mapping[str, Choice]) -> Choice:
+    """Look a name up as people type it: in any case, with `_` for `-`."""
+    key = str(name).strip().lower().replace("_", "-")
+    if key not in table:
+        raise unknown(kind, name, table)
+    return table[key]
+
+
+@contextmanager
+def blaming(culprit: object) -> Iterator[None]:
+    """Put a file's name before our own errors, and turn a parser's complaints into ours."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise ColdchainError(f"{culprit}: this is not {error.encoding} text. Save it as UTF-8.") from error
+    except ColdchainError as error:
+        if str(error).startswith(str(culprit)):
+            raise
+        raise ColdchainError(f"{culprit}: {error}") from error
+    except _PARSER_ERRORS as error:
+        if isinstance(error, OSError) and error.errno is not None:
+            raise
+        reason = str(error).strip().partition("\n")[0][:300]
+        raise ColdchainError(
+            f"{culprit}: cannot be read. It may be cut, corrupt or of another kind ({reason})."
+        ) from error

@@ -1,0 +1,70 @@
+"""Numbers as spreadsheets spell them. A spelling with two readings is refused, never guessed."""
+
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coldchain import limits
+from coldchain.arrays import Floats
+from coldchain.files.sheet import Sheet
+
+_POINT = r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$"
+_COMMA = r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$"
+_GROUP_GAP = r"(\d)[ '’_\x{a0}\x{202f}](\d{3})"
+_ABSENT = pa.array(["na", "n/a", "nan", "null", "none", "-", "#n/a"])
+
+
+def present(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Null where text stands for a missing value."""
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _ABSENT), None, cells)
+
+
+def is_numeric(cells: pa.ChunkedArray) -> bool:
+    """Whether most of the text is numbers."""
+    cells = _ungrouped(present(cells[:1000].drop_null()))
+    numeric = pc.or_(pc.match_substring_regex(cells, _POINT), pc.match_substring_regex(cells, _COMMA))
+    return bool((pc.mean(numeric).as_py() or 0) > 0.5)
+
+
+def decimals(sheet: Sheet, title: str) -> Floats:
+    """The column's values, NaN where blank. The whole column decides what its points and commas mean."""
+    cells = sheet.table[title]
+    if not pa.types.is_string(cells.type):
+        return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(), np.float64)
+    cells = _ungrouped(present(cells))
+    as_point, as_comma = (pc.match_substring_regex(cells, pattern).fill_null(True) for pattern in (_POINT, _COMMA))
+    if (row := pc.index(pc.or_(as_point, as_comma), False).as_py()) >= 0:
+        raise sheet.blame(row, title, "is not a number. Put any unit in the column's name, not in its cells.")
+    point, comma = pc.all(as_point, min_count=0).as_py(), pc.all(as_comma, min_count=0).as_py()
+    if not point and not comma:
+        raise sheet.blame(pc.index(as_point, False).as_py(), title, "has a decimal comma, but others have a point.")
+    if point and comma:
+        # 1.234 is a decimal, except in files with semicolons, which come from places that group with points.
+        doubtful = "[.,]" if sheet.separator == ";" else ","
+        if (row := pc.index(pc.match_substring_regex(cells, doubtful), True).as_py()) >= 0:
+            raise sheet.blame(row, title, "could be a decimal or thousands. Write it as 1234, or as 1.2340.")
+    if not point:
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+    return np.asarray(pc.replace_substring(cells, ",", "").cast(pa.float64()).to_numpy(), np.float64)
+
+
+def whole_numbers(sheet: Sheet, title: str, factor: Fraction, round_up: bool = False, exact_or: str = "") -> pa.Array:
+    """The column × `factor` as int64, with no blanks. With `exact_or`, a fraction is an error with that advice."""
+    values = decimals(sheet, title) * factor.numerator / factor.denominator
+    for bad, problem in (
+        (np.isnan(values), "is missing. Fill it in."),
+        (abs(values) > limits.TIME, f"is past the limit of {limits.TIME:,} smallest units."),
+        (bool(exact_or) & (values != np.floor(values)), f"is not whole. {exact_or}"),
+    ):
+        if bad.any():
+            raise sheet.blame(int(np.argmax(bad)), title, problem)
+    return pa.array((np.ceil(values.round(6)) if round_up else np.rint(values)).astype(np.int64))
+
+
+def _ungrouped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    cells = pc.replace_substring(cells, "−", "-")
+    for _ in range(2):  # matches cannot overlap, so one round leaves every other gap
+        cells = pc.replace_substring_regex(cells, _GROUP_GAP, r"\1\2")
+    return cells

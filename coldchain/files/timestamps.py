@@ -1,0 +1,47 @@
+"""Dates and times as people write them. An order of day and month that the column does not settle is refused."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from coldchain.arrays import Floats
+from coldchain.files.numbers import present
+from coldchain.files.sheet import Sheet
+
+_YEAR_LAST = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?\d{2,4}\b"
+_ZONE = r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+
+
+def timestamps(sheet: Sheet, title: str, date_order: str | None) -> Floats:
+    """Microseconds since 1970, NaN where blank. Times with no zone count as UTC."""
+    cells = sheet.table[title]
+    if pa.types.is_timestamp(cells.type):
+        return np.asarray(cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64()).to_numpy(), np.float64)
+    texts = present(cells).to_pandas().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    filled = texts.notna()
+    zoned = texts.str.contains(_ZONE, na=False)
+    if zoned.any() and (bare := filled & ~zoned).any():
+        raise sheet.blame(int(bare.argmax()), title, "has no time zone, but other rows do. Give all of them one.")
+    if (dateless := texts.str.match(r"\d{1,2}:\d\d", na=False)).any():
+        raise sheet.blame(int(dateless.argmax()), title, "has no date. Write it like 2024-03-01 14:30:00.")
+    parsed = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
+    if (other := filled & parsed.isna()).any():
+        day_first = _is_day_first(sheet, title, texts, date_order)
+        with warnings.catch_warnings(action="ignore"):
+            spelt = pd.to_datetime(texts[other], format="mixed", dayfirst=day_first, utc=True, errors="coerce")
+        parsed[other] = spelt.dt.as_unit("us")
+    if (unread := filled & ~(parsed.dt.year > 1900)).any():
+        raise sheet.blame(int(unread.argmax()), title, "is not a date and time. Write it like 2024-03-01 14:30:00.")
+    return np.where(filled, parsed.dt.tz_localize(None).to_numpy().astype(np.int64), np.nan)
+
+
+def _is_day_first(sheet: Sheet, title: str, texts: "pd.Series[str]", date_order: str | None) -> bool:
+    first, second = texts.str.extract(_YEAR_LAST).astype(float).to_numpy().T
+    day_first = date_order == "dmy" if date_order else bool((first > 12).any())
+    if (misfit := (second if day_first else first) > 12).any():
+        raise sheet.blame(int(misfit.argmax()), title, "has its day and month the other way round from the rest.")
+    if not (date_order or day_first or (second > 12).any()) and (unsure := abs(first - second) > 0).any():
+        raise sheet.blame(int(unsure.argmax()), title, "could be day or month first. Pass --date-order dmy or mdy.")
+    return day_first

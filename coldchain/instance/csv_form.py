@@ -1,0 +1,73 @@
+"""The instance as a CSV file typed by hand."""
+
+import re
+from fractions import Fraction
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coldchain.errors import ColdchainError, unknown
+from coldchain.files.numbers import whole_numbers
+from coldchain.files.sheet import Sheet, normal_name, read_sheet
+from coldchain.files.spreadsheet import unguard
+from coldchain.instance.parquet_form import Header
+from coldchain.instance.table_form import STANDARD
+from coldchain.units import ABSTRACT, MEMORY, TIME, Dimension
+
+_DIMENSIONS = {"arrival": TIME, "duration": TIME, "setup": TIME, "memory": MEMORY}
+
+
+def read_csv(path: Path) -> tuple[pa.Table, Header]:
+    sheet = read_sheet(path, ["job", "task", "family"])
+    columns: dict[str, pa.Array] = {}
+    real: dict[str, bool] = {}
+    for title in sheet.table.column_names:
+        name, factor = _meaning(title)
+        if name in columns:
+            raise ColdchainError(f"Two columns give the {name}. Keep one.")
+        if name in _DIMENSIONS:
+            real[name] = factor is not None
+            columns[name] = _numbers(sheet, title, name, factor)
+        elif name == "parents":
+            listed = unguard(sheet.table[title])
+            columns[name] = pc.utf8_split_whitespace(listed)
+        else:
+            columns[name] = unguard(sheet.table[title])
+    _refuse_near_misses(columns)
+    times = {name: is_real for name, is_real in real.items() if name != "memory"}
+    if len(set(times.values())) > 1:
+        bare = next(name for name, is_real in times.items() if not is_real)
+        raise ColdchainError(f"Some time columns name a unit, but {bare!r} does not. Call it {bare}_ms or {bare}_s.")
+    header = {
+        "time_unit": TIME.real_unit if any(times.values()) else ABSTRACT,
+        "memory_unit": MEMORY.real_unit if real.get("memory") else ABSTRACT,
+    }
+    return pa.table(columns), Header.checked(header)
+
+
+def _meaning(title: str) -> tuple[str, Fraction | None]:
+    """The standard column that a title stands for, and the size of its unit if it names one."""
+    name = normal_name(title)
+    if name in STANDARD:
+        return name, None
+    stem, _, suffix = name.partition("_")
+    dimension: Dimension | None = _DIMENSIONS.get(stem)
+    if dimension and suffix in dimension.suffixes:
+        return stem, dimension.suffixes[suffix]
+    return title, None
+
+
+def _numbers(sheet: Sheet, title: str, name: str, factor: Fraction | None) -> pa.Array:
+    if factor is None:
+        hint = f"A bare column name means whole abstract units; for decimals name the unit, as in {name}_"
+        return whole_numbers(sheet, title, Fraction(1), exact_or=hint + ("mib." if name == "memory" else "ms."))
+    return whole_numbers(sheet, title, factor, round_up=name == "memory")
+
+
+def _refuse_near_misses(columns: dict[str, pa.Array]) -> None:
+    """A misspelt optional column would pass as an extra one, and silently lose the edges or the arrivals."""
+    for name, pattern in (("parents", r"par.?nt|depend|predec"), ("arrival", r"ar+iv")):
+        for title in columns:
+            if name not in columns and re.match(pattern, normal_name(title)):
+                raise unknown("column", title, [name])

@@ -1,0 +1,101 @@
+"""An instance: jobs made of tasks, each a call of one family."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from coldchain.errors import ColdchainError, blaming
+from coldchain.instance.columns import Columns
+from coldchain.instance.csv_form import read_csv
+from coldchain.instance.parquet_form import Header, read_parquet, write_parquet
+from coldchain.instance.table_form import from_table, to_table
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Instance:
+    """A workload. Get one from `generate`, `Instance.load` or `Instance.from_frame`."""
+
+    _columns: Columns
+    _header: Header = field(default_factory=Header)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a Parquet instance, or a CSV one typed by hand."""
+        path = Path(path)
+        if path.is_dir():
+            raise ColdchainError(f"{path} is a folder, not an instance. A profile needs `coldchain generate` first.")
+        with path.open("rb") as file, blaming(path):
+            parquet = file.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
+            table, header = read_parquet(path) if parquet else read_csv(path)
+            return cls(from_table(table), header)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, *, time_unit: str = "abstract", memory_unit: str = "abstract") -> Self:
+        """Build one from a row per task. Real units are `time_unit="us"` and `memory_unit="MiB"`."""
+        header = Header.checked({"time_unit": time_unit, "memory_unit": memory_unit})
+        with blaming("The frame"):
+            return cls(from_table(pa.Table.from_pandas(frame, preserve_index=False)), header)
+
+    def save(self, path: str | Path) -> None:
+        """Write a Parquet file, atomically."""
+        write_parquet(Path(path), self._columns, self._header)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per task, as in the file."""
+        frame: pd.DataFrame = to_table(self._columns).to_pandas()
+        return frame
+
+    def graphs(self) -> Iterator["nx.DiGraph[Any]"]:
+        """A networkx graph per job. Nodes are task ids, with `family`, `duration`, `memory` and `setup`."""
+        return (self._columns.job_graph(job) for job in range(self.jobs))
+
+    def __len__(self) -> int:
+        return len(self._columns.duration)
+
+    @property
+    def jobs(self) -> int:
+        return len(self._columns.arrival)
+
+    @property
+    def time_unit(self) -> str:
+        return self._header.time_unit
+
+    @property
+    def memory_unit(self) -> str:
+        return self._header.memory_unit
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The units, the recipe, the credit and the origin of each field."""
+        return self._header.model_dump()
+
+    @cached_property
+    def hash(self) -> str:
+        """SHA-256 of all that a schedule depends on, whatever the ids and the file's form."""
+        columns = self._columns
+        digest = hashlib.sha256(f"{self.time_unit} {self.memory_unit} {len(self)}".encode())
+        for array in (columns.job, columns.family, columns.parent_start, columns.parents):
+            digest.update(np.ascontiguousarray(array, "<i4").data)
+        for array in (columns.arrival, columns.duration, columns.memory, columns.setup):
+            digest.update(np.ascontiguousarray(array, "<i8").data)
+        return digest.hexdigest()
+
+    def __repr__(self) -> str:
+        return (
+            f"<Instance: {len(self):,} tasks, {self.jobs:,} jobs, {len(self._columns.memory):,} families, "
+            f"{len(self._columns.parents):,} edges; time in {self.time_unit} units>"
+        )
+
+
+def as_instance(source: Instance | str | Path) -> Instance:
+    return source if isinstance(source, Instance) else Instance.load(source)

@@ -1,0 +1,28 @@
+"""The sizes past which input is refused."""
+
+from coldchain.errors import ColdchainError
+
+# The engine numbers tasks, edges and environments in 32 bits.
+TASKS = 100_000_000
+EDGES = 500_000_000
+MACHINES = 1_000_000
+# One value stays exact as a float; a whole schedule stays within int64.
+TIME = 2**53
+HORIZON = 2**62
+MEMORY = 2**40
+JOB_SIZE = 100_000
+JOB_EDGES = 5_000_000
+FAMILIES = 10_000_000
+STUDY_RUNS = 20_000_000
+
+
+def require_within(what: str, value: float, limit: int) -> None:
+    if value > limit:
+        raise ColdchainError(f"{what}: {int(value):,} is past the limit of {limit:,}.")
+
+
+def require_count(what: str, value: object, limit: int, least: int = 1) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or (count := int(value.__index__())) < least:
+        raise ColdchainError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    require_within(what, count, limit)
+    return count

@@ -1,0 +1,88 @@
+"""Work spread with Dask. Results come back to the caller, who alone writes, so workers need no shared output."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+import dask.config
+import dask.threaded
+from dask.system import CPU_COUNT
+
+from coldchain import limits
+from coldchain.errors import ColdchainError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_MOST_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    client: Any = None
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
+        """Results in order. Only `ahead` per worker are in flight, which keeps memory flat."""
+        calls = (partial(work, item) for item in items)
+        if self.client is not None:
+            yield from self._on_cluster(calls, ahead)
+        elif self.count == 1:
+            yield from (call() for call in calls)
+        else:
+            while graph := {f"call-{i}": (call,) for i, call in enumerate(islice(calls, ahead * self.count))}:
+                yield from dask.threaded.get(graph, list(graph), num_workers=self.count)
+
+    def _on_cluster(self, calls: Iterator[Callable[[], Result]], ahead: int) -> Iterator[Result]:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker
+
+        flying: deque[Any] = deque()
+        while True:
+            for call in islice(calls, ahead * self.count - len(flying)):
+                flying.append(self.client.submit(call, pure=False))
+            if not flying:
+                return
+            try:
+                yield flying.popleft().result()
+            except KilledWorker as error:
+                raise ColdchainError("Dask workers keep dying on one task. They may be short of memory.") from error
+            except CancelledError as error:
+                raise ColdchainError("The connection to the Dask scheduler was lost.") from error
+
+
+@contextmanager
+def start_workers(scheduler: str | None, count: int | None, processes: bool = False) -> Iterator[Workers]:
+    """The cluster at `scheduler`, or else local threads or processes, one per core by default."""
+    count = limits.require_count("workers", CPU_COUNT if count is None else count, _MOST_WORKERS)
+    if scheduler is None and (count == 1 or not processes):
+        yield Workers(count)
+        return
+    from distributed import Client, LocalCluster
+
+    with ExitStack() as stack:
+        if scheduler is None:
+            # The engine holds the GIL for long, which Dask's profiler and monitors would only slow and complain of.
+            quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
+            stack.enter_context(dask.config.set(quiet))
+            cluster = LocalCluster(
+                n_workers=count,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+            scheduler = stack.enter_context(cluster).scheduler_address
+        try:
+            client = stack.enter_context(Client(scheduler, timeout="5s", set_as_default=False))
+            client.wait_for_workers(1, timeout=60)
+        except (OSError, ValueError) as error:
+            raise ColdchainError(f"No Dask scheduler with workers answers at {scheduler}: {error}") from error
+        yield Workers(max(sum(client.nthreads().values()), 1), client)

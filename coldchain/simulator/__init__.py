@@ -1,0 +1,3 @@
+"""The engine, its policies and its metrics."""
+
+import coldchain.instance  # noqa: F401  (refuses stale binaries)

@@ -1,0 +1,39 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from coldchain.simulator.engine cimport Engine
+from coldchain.simulator.evictions cimport LeastRecentlyUsed
+from coldchain.simulator.heaps cimport Heap
+from coldchain.simulator.keep_alives cimport FixedKeepAlive
+from coldchain.simulator.orders cimport Fifo
+from coldchain.simulator.outlook cimport Outlook
+from coldchain.simulator.placements cimport FirstFit
+from coldchain.simulator.task_queue cimport TaskQueue
+
+cdef int64_t LOW_HALF
+
+cdef class CentralEngine(Engine):
+    cdef Outlook outlook
+    cdef TaskQueue queue
+    cdef Heap held
+    cdef Fifo order
+    cdef FirstFit placement
+    cdef LeastRecentlyUsed eviction
+    cdef bint waits, looks_ahead, breaks, holds
+    cdef int joiners
+    cdef int64_t batch
+    cdef int64_t[::1] joiner_key, joiner_ticket
+
+    cpdef run(self, Fifo order, FirstFit placement, LeastRecentlyUsed eviction, FixedKeepAlive keep_alive,
+              bint waits, str dependencies, bint exact)
+    cdef ready(self, int task)
+    cdef int ended(self, int task) except -1
+    cdef int idled(self, int slot) except -1
+    cdef int dispatch(self) except -1
+    @cython.locals(number=int64_t)
+    cdef int prewarm(self, int family) except -1
+    cdef inline int _join(self, int task) except -1
+    cdef inline int _pass(self) except -1
+    cdef inline int _find_slot(self, int family) except -2
+    cdef inline int _place(self, int task, int slot) except -1
+    cdef inline int _learn_from(self, int task) except -1

@@ -1,0 +1,216 @@
+"""The engine's priority structures. Each orders pairs of (key, tie), lowest first. Compiled."""
+
+import numpy as np
+
+from coldchain.arrays import NEVER, Ints, blank
+
+
+def precedes(key: int, tie: int, other_key: int, other_tie: int) -> bool:
+    # Without branches: the processor cannot predict these comparisons.
+    return (key < other_key) | ((key == other_key) & (tie < other_tie))
+
+
+class Heap:
+    """A binary heap. `keys[0]` is the least key, or NEVER when it is empty."""
+
+    def __init__(self) -> None:
+        self.capacity = 256
+        self.keys: memoryview = blank(self.capacity, np.int64)
+        self.ties: memoryview = blank(self.capacity, np.int64)
+        self.clear()
+
+    def clear(self) -> None:
+        self.size = 0
+        self.keys[0] = NEVER
+
+    def push(self, key: int, tie: int) -> None:
+        if self.size == self.capacity:
+            self._grow()
+        hole = self.size
+        self.size += 1
+        while hole > 0:
+            parent = (hole - 1) >> 1
+            if not precedes(key, tie, self.keys[parent], self.ties[parent]):
+                break
+            self.keys[hole], self.ties[hole] = self.keys[parent], self.ties[parent]
+            hole = parent
+        self.keys[hole], self.ties[hole] = key, tie
+
+    def pop(self) -> int:
+        """Remove the least pair and return its tie."""
+        least = self.ties[0]
+        self.size -= 1
+        size = self.size
+        key, tie = self.keys[size], self.ties[size]
+        hole = 0
+        child = 1
+        while child < size:
+            # Past the end lies the pair being moved, which does no harm as a rival.
+            child += precedes(self.keys[child + 1], self.ties[child + 1], self.keys[child], self.ties[child])
+            if not precedes(self.keys[child], self.ties[child], key, tie):
+                break
+            self.keys[hole], self.ties[hole] = self.keys[child], self.ties[child]
+            hole = child
+            child = 2 * hole + 1
+        self.keys[hole], self.ties[hole] = key if size else NEVER, tie
+        return least
+
+    def _grow(self) -> None:
+        self.capacity *= 2
+        self.keys = np.resize(self.keys, self.capacity).data
+        self.ties = np.resize(self.ties, self.capacity).data
+
+
+class Forest:
+    """A pairing heap per family, over one pool of nodes. Pairs that come in order cost O(1) in and out."""
+
+    def __init__(self, families: int, capacity: int) -> None:
+        # A node's fields lie together, because nodes are visited in no order.
+        layout = [("key", "i8"), ("tie", "i8"), ("child", "i4"), ("sibling", "i4"), ("before", "i4")]
+        nodes = np.zeros(capacity, np.dtype(layout, align=True))
+        self.key: memoryview = nodes["key"].data
+        self.tie: memoryview = nodes["tie"].data
+        self.child: memoryview = nodes["child"].data
+        self.sibling: memoryview = nodes["sibling"].data
+        self.before: memoryview = nodes["before"].data  # the left sibling, or the parent of a first child
+        self.root: memoryview = blank(families, np.int32)
+        self.newest: memoryview = blank(families, np.int32)
+        self.clear()
+
+    def clear(self) -> None:
+        self.used = 0
+        self.spare = -1
+        for family in range(len(self.root)):
+            self.root[family] = self.newest[family] = -1
+
+    def push(self, family: int, key: int, tie: int) -> int:
+        """Add a pair and return its node."""
+        node = self.spare
+        if node >= 0:
+            self.spare = self.sibling[node]
+        else:
+            node = self.used
+            self.used += 1
+        self.key[node], self.tie[node] = key, tie
+        self.child[node] = -1
+        newest = self.newest[family]
+        if self.root[family] < 0:
+            self.root[family] = node
+        elif newest >= 0 and precedes(self.key[newest], self.tie[newest], key, tie):
+            self._adopt(newest, node)
+        else:
+            self.root[family] = self._meld(self.root[family], node)
+        self.newest[family] = node
+        return node
+
+    def remove(self, family: int, node: int) -> None:
+        orphans = self._meld_siblings(self.child[node])
+        if node == self.root[family]:
+            self.root[family] = orphans
+        else:
+            before, after = self.before[node], self.sibling[node]
+            if self.child[before] == node:
+                self.child[before] = after
+            else:
+                self.sibling[before] = after
+            if after >= 0:
+                self.before[after] = before
+            if orphans >= 0:
+                self.root[family] = self._meld(self.root[family], orphans)
+        if self.newest[family] == node:
+            self.newest[family] = -1
+        self.sibling[node] = self.spare
+        self.spare = node
+
+    def _adopt(self, parent: int, node: int) -> None:
+        first = self.child[parent]
+        if first >= 0:
+            self.before[first] = node
+        self.sibling[node], self.before[node] = first, parent
+        self.child[parent] = node
+
+    def _meld(self, one: int, other: int) -> int:
+        if precedes(self.key[other], self.tie[other], self.key[one], self.tie[one]):
+            one, other = other, one
+        self._adopt(one, other)
+        return one
+
+    def _meld_siblings(self, node: int) -> int:
+        """Pair them left to right, then join the pairs right to left."""
+        if node < 0 or self.sibling[node] < 0:
+            return node
+        pairs = -1
+        while node >= 0:
+            second = self.sibling[node]
+            following = -1
+            if second >= 0:
+                following = self.sibling[second]
+                node = self._meld(node, second)
+            self.sibling[node] = pairs
+            pairs = node
+            node = following
+        root = pairs
+        pairs = self.sibling[root]
+        while pairs >= 0:
+            following = self.sibling[pairs]
+            root = self._meld(root, pairs)
+            pairs = following
+        return root
+
+
+class SizeIndex:
+    """Holds a pair per leaf, and finds the least among the leaves whose size fits. Leaves ascend in size."""
+
+    def __init__(self, sizes: Ints) -> None:
+        self.leaves = int(2 ** np.ceil(np.log2(max(len(sizes), 2))))
+        self.size: memoryview = np.pad(sizes.astype(np.int64), (0, self.leaves - len(sizes)), "edge").data
+        self.key: memoryview = blank(self.leaves, np.int64)
+        self.tie: memoryview = blank(self.leaves, np.int64)
+        # Node n has children 2n and 2n + 1, and holds the leaf with the least pair below it.
+        self.winner: memoryview = blank(2 * self.leaves, np.int32)
+        self.clear()
+
+    def clear(self) -> None:
+        for leaf in range(self.leaves):
+            self.key[leaf] = self.tie[leaf] = NEVER
+            self.winner[self.leaves + leaf] = leaf
+        for node in range(self.leaves - 1, 0, -1):
+            self.winner[node] = self.winner[2 * node]
+
+    def put(self, leaf: int, key: int, tie: int) -> None:
+        """A pair of NEVER empties the leaf."""
+        if self.key[leaf] == key and self.tie[leaf] == tie:
+            return
+        self.key[leaf], self.tie[leaf] = key, tie
+        node = self.leaves + leaf
+        best = leaf
+        while node > 1:
+            rival = self.winner[node ^ 1]
+            best += (rival - best) * precedes(self.key[rival], self.tie[rival], self.key[best], self.tie[best])
+            node >>= 1
+            if (self.winner[node] == best) & (best != leaf):
+                break
+            self.winner[node] = best
+
+    def least(self, room: int) -> int:
+        """The leaf with the least pair among sizes up to `room`, or -1."""
+        best = -1
+        key = tie = NEVER
+        node = 1
+        first = 0
+        span = self.leaves
+        while self.size[first] <= room:
+            leaf = self.winner[node]
+            if not precedes(self.key[leaf], self.tie[leaf], key, tie):
+                break
+            if self.size[leaf] <= room:
+                return leaf
+            node *= 2
+            span >>= 1
+            if self.size[first + span] <= room:  # the whole left half fits
+                leaf = self.winner[node]
+                if precedes(self.key[leaf], self.tie[leaf], key, tie):
+                    best, key, tie = leaf, self.key[leaf], self.tie[leaf]
+                node += 1
+                first += span
+        return best

@@ -1,0 +1,86 @@
+"""Who goes first. Compiled."""
+
+import numpy as np
+
+from coldchain.arrays import blank, view
+from coldchain.simulator.pool import Pool
+from coldchain.simulator.rule import Rule
+from coldchain.simulator.tasks import Tasks
+
+
+class Fifo(Rule):
+    """Lowest key first, ties by who joined first. The other orders extend this one."""
+
+    def __init__(self, tasks: Tasks, pool: Pool) -> None:
+        self.ranks_families = False
+        super().__init__(tasks, pool)
+
+    def key(self, task: int) -> int:
+        """Fixed when the task joins the queue."""
+        return 0
+
+    def standing(self, family: int, head_key: int, warm: bool) -> int:
+        """With `ranks_families`: what a family's first task competes with, in place of its key."""
+        return head_key
+
+
+class ExistingFirst(Fifo):
+    def prepare(self) -> None:
+        self.ranks_families = True
+
+    def standing(self, family: int, head_key: int, warm: bool) -> int:
+        return 0 if warm else 1
+
+
+class ShortestFirst(Fifo):
+    def key(self, task: int) -> int:
+        return self.tasks.known_duration(task)
+
+
+class EarliestRelease(Fifo):
+    def key(self, task: int) -> int:
+        return self.tasks.known_release(task)
+
+
+class SmallestWork(Fifo):
+    def prepare(self) -> None:
+        self.listens = True
+        self.work: memoryview = blank(self.tasks.jobs, np.int64)
+
+    def arrived(self, job: int) -> None:
+        self.work[job] = 0
+        for position in range(self.tasks.job_start[job], self.tasks.job_start[job + 1]):
+            self.work[job] += self.tasks.known_duration(self.tasks.job_tasks[position])
+
+    def assigned(self, task: int) -> None:
+        self.work[self.tasks.job[task]] -= self.tasks.known_duration(task)
+
+    def key(self, task: int) -> int:
+        return self.work[self.tasks.job[task]]
+
+
+class CriticalPath(Fifo):
+    """HEFT's upward rank: the task with the longest path still ahead goes first."""
+
+    def reset(self) -> None:
+        self.ahead: memoryview = view(self.tasks.known_paths(), np.int64)
+
+    def key(self, task: int) -> int:
+        return -self.ahead[task]
+
+
+class LearnedShortest(Fifo):
+    """Shortest first, by the mean of the family's finished calls. A family not yet seen goes first."""
+
+    def reset(self) -> None:
+        self.listens = True
+        self.calls: memoryview = blank(self.tasks.families, np.int64)
+        self.total: memoryview = blank(self.tasks.families, np.int64)
+
+    def ended(self, task: int) -> None:
+        self.calls[self.tasks.family[task]] += 1
+        self.total[self.tasks.family[task]] += self.tasks.duration[task]
+
+    def key(self, task: int) -> int:
+        family = self.tasks.family[task]
+        return self.total[family] // max(self.calls[family], 1)

@@ -1,0 +1,62 @@
+"""When each busy environment is expected to be free, as far as the policy may know. Compiled."""
+
+import numpy as np
+
+from coldchain.arrays import LOW_HALF, NEVER, blank
+from coldchain.simulator.heaps import Forest
+from coldchain.simulator.pool import Pool
+from coldchain.simulator.tasks import Tasks
+
+
+class Outlook:
+    def __init__(self, tasks: Tasks, pool: Pool) -> None:
+        self.tasks = tasks
+        self.pool = pool
+        self.busy: Forest = Forest(tasks.families, pool.slots)  # (expected free time, number and slot)
+        # By slot
+        self.node: memoryview = blank(pool.slots, np.int32)
+        self.unfinished: memoryview = blank(pool.slots, np.int64)
+        self.expected: memoryview = blank(pool.slots, np.int64)
+        self.last_release: memoryview = blank(pool.slots, np.int64)
+
+    def soonest(self, family: int) -> int:
+        """When the family's first busy environment is expected to be free, or NEVER."""
+        root = self.busy.root[family]
+        return self.busy.key[root] if root >= 0 else NEVER
+
+    def take_soonest(self, family: int) -> int:
+        slot = self.busy.tie[self.busy.root[family]] & LOW_HALF
+        self.forget(slot)
+        return slot
+
+    def forget(self, slot: int) -> None:
+        self.busy.remove(self.pool.family[slot], self.node[slot])
+
+    def record(self, slot: int) -> None:
+        """List a busy slot."""
+        family = self.pool.family[slot]
+        free_at = self.pool.free_at[slot]
+        if not self.tasks.exact and self.unfinished[slot]:
+            # An overdue task always looks about to end, so the line behind it must count by itself.
+            line = (self.unfinished[slot] - 1) * self.tasks.mean_duration[family]
+            free_at = self.expected[slot] if line <= self.pool.setup[family] else NEVER
+        number = self.pool.number[slot]
+        self.node[slot] = self.busy.push(family, free_at, number << 32 | slot)
+
+    def expect(self, task: int, slot: int) -> None:
+        """Without exact knowledge: estimate the end of a task that is about to be assigned."""
+        mean = self.tasks.known_duration(task)
+        free_at = self.pool.free_at[slot]
+        if self.unfinished[slot]:
+            free_at = max(self.expected[slot], self.tasks.now + (self.unfinished[slot] - 1) * mean)
+        self.last_release[slot] = self.tasks.known_release(task)
+        self.expected[slot] = max(self.tasks.now, free_at, self.last_release[slot]) + mean
+        self.tasks.expected_end[task] = self.expected[slot]
+        self.unfinished[slot] += 1
+
+    def correct(self, task: int) -> None:
+        """Without exact knowledge: a task has ended, which tells when the line behind it starts."""
+        slot = self.tasks.slot[task]
+        mean = self.tasks.known_duration(task)
+        self.unfinished[slot] -= 1
+        self.expected[slot] = max(self.tasks.now + self.unfinished[slot] * mean, self.last_release[slot] + mean)

@@ -1,0 +1,136 @@
+"""A policy: one choice for each decision, named by joining its parts with `+`."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, Self
+
+from coldchain.errors import ColdchainError, unknown
+from coldchain.simulator import evictions, keep_alives, orders, placements
+from coldchain.simulator.custom import CustomRule, Eviction, KeepAlive, Order, Placement
+from coldchain.simulator.policy_files import RuleFile
+
+# The first part of each decision is its default.
+PARTS: dict[str, dict[str, Any]] = {
+    "order": {
+        "fifo": orders.Fifo,
+        "ef": orders.ExistingFirst,
+        "sjf": orders.ShortestFirst,
+        "sw": orders.SmallestWork,
+        "rt": orders.EarliestRelease,
+        "critical-path": orders.CriticalPath,
+        "learned": orders.LearnedShortest,
+    },
+    "placement": {
+        "first-fit": placements.FirstFit,
+        "least-loaded": placements.LeastLoaded,
+        "best-fit": placements.BestFit,
+    },
+    "eviction": {
+        "lru": evictions.LeastRecentlyUsed,
+        "min-time": evictions.MinTime,
+        "min-family": evictions.MinFamily,
+        "greedy-dual": evictions.GreedyDual,
+    },
+    "keep-alive": {"fixed": keep_alives.FixedKeepAlive, "histogram": keep_alives.HistogramKeepAlive},
+    "waiting": {"nowait": False, "wait": True},
+    "dependencies": {name: name for name in ("def", "start", "stbr", "jit")},
+}
+BASES: dict[str, type] = {"order": Order, "placement": Placement, "eviction": Eviction, "keep-alive": KeepAlive}
+WHOLE = ("ow", "openwhisk")
+RECOMMENDED = "thrifty"
+_ALIASES = {RECOMMENDED: "sw+wait+jit"}
+_DECISION_OF = {name: decision for decision, parts in PARTS.items() for name in parts}
+DEFAULTS = {decision: next(iter(parts)) for decision, parts in PARTS.items()}
+DEFAULT_POLICIES = ("ow", "ef+wait+start", "rt+wait+stbr", RECOMMENDED)
+
+Part = str | CustomRule | type[CustomRule] | RuleFile
+
+
+@dataclass(frozen=True, init=False)
+class Policy:
+    """`Policy("ef+wait")`, or with your own rules: `Policy(MyOrder, "wait+jit")`. A rule is a class or an object."""
+
+    name: str
+    _parts: dict[str, Part] = field(repr=False, compare=False)
+
+    def __init__(self, *parts: Part, name: str | None = None) -> None:
+        chosen: dict[str, Part] = {}
+        for part in (piece for given in parts for piece in _pieces(given)):
+            decision = _decision(part)
+            if decision in chosen:
+                raise ColdchainError(
+                    f"{_label(chosen[decision])} and {_label(part)} both set the {decision}. Keep one."
+                )
+            chosen[decision] = part
+        if "scheduler" in chosen and len(chosen) > 1:
+            raise ColdchainError(f"{chosen['scheduler']} is a whole policy and takes no other parts.")
+        object.__setattr__(self, "_parts", DEFAULTS | chosen)
+        object.__setattr__(self, "name", name or _canonical_name(self._parts))
+
+    @classmethod
+    def paper(cls) -> list[Self]:
+        """The paper's 90 policies, and `ow`."""
+        choices = ("fifo ef sjf sw rt", "lru min-time min-family", "nowait wait", "def start stbr")
+        return [cls(*parts) for parts in product(*(names.split() for names in choices))] + [cls("ow")]
+
+
+def as_policies(policies: Any) -> list[Policy]:
+    """One policy or several, each a name, a rule or a Policy. `paper` stands for the paper's 91."""
+    single = isinstance(policies, str | type) or not hasattr(policies, "__iter__")
+    found: dict[str, Policy] = {}
+    for item in [policies] if single else policies:
+        is_paper = isinstance(item, str) and item.strip().lower() == "paper"
+        for policy in Policy.paper() if is_paper else [item if isinstance(item, Policy) else Policy(item)]:
+            if found.setdefault(policy.name, policy)._parts != policy._parts:
+                raise ColdchainError(f"Two different policies are called {policy.name}. Name them: Policy(…, name=…).")
+    if not found:
+        raise ColdchainError("Give at least one policy.")
+    return list(found.values())
+
+
+def _pieces(part: Part) -> list[Part]:
+    if not isinstance(part, str):
+        return [part]
+    pieces: list[Part] = []
+    for text in (text.strip() for text in part.split("+")):
+        name = text.lower().replace("_", "-")
+        if re.search(r"\.py\b", name):
+            pieces.append(RuleFile.named(text))
+        elif name in _ALIASES:
+            pieces += _ALIASES[name].split("+")
+        elif name in _DECISION_OF or name in WHOLE:
+            pieces.append(name)
+        else:
+            raise unknown("policy part", text, [*_DECISION_OF, *WHOLE, *_ALIASES])
+    return pieces
+
+
+def _rule_class(part: Part) -> type:
+    return part.load() if isinstance(part, RuleFile) else part if isinstance(part, type) else type(part)
+
+
+def _decision(part: Part) -> str:
+    if isinstance(part, str):
+        return _DECISION_OF.get(part, "scheduler")
+    rule = _rule_class(part)
+    decisions = [decision for decision, base in BASES.items() if issubclass(rule, base)]
+    if len(decisions) != 1:
+        raise ColdchainError(
+            f"{rule.__name__} must extend exactly one of coldchain.Order, Placement, Eviction and KeepAlive."
+        )
+    return decisions[0]
+
+
+def _label(part: Part) -> str:
+    return part if isinstance(part, str) else part.name if isinstance(part, RuleFile) else _rule_class(part).__name__
+
+
+def _canonical_name(parts: dict[str, Part]) -> str:
+    if "scheduler" in parts:
+        return _label(parts["scheduler"])
+    names = [_label(part) for decision, part in parts.items() if decision == "order" or part != DEFAULTS[decision]]
+    for alias, spelling in _ALIASES.items():
+        if set(members := spelling.split("+")) <= set(names):
+            names = [alias, *(name for name in names if name not in members)]
+    return "+".join(names)

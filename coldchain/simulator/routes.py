@@ -1,0 +1,39 @@
+"""The random choices of the two OpenWhisk policies, all drawn before a run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coldchain.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Routes:
+    home: Ints  # by family
+    step: Ints  # by family
+    fallback: Ints  # by task: where it waits if no machine takes it
+
+
+def paper_routes(seed: int, families: int, tasks: int, machines: int) -> Routes:
+    rng = np.random.default_rng(seed)
+    steps = np.arange(1, machines + 1)
+    coprime = steps[np.gcd(steps, machines) == 1]
+    home, step = rng.integers(machines, size=families), rng.choice(coprime, families)
+    return Routes(home, step, rng.integers(machines, size=tasks, dtype=np.int32))
+
+
+def hashed_routes(seed: int, families: int, tasks: int, machines: int) -> Routes:
+    """One hash gives both home and step. It is drawn, since traces hide the names that OpenWhisk would hash."""
+    rng = np.random.default_rng(seed)
+    hashes = rng.integers(2**31, size=families)
+    steps = pairwise_coprime_steps(machines)
+    return Routes(hashes % machines, steps[hashes % len(steps)], rng.integers(machines, size=tasks, dtype=np.int32))
+
+
+def pairwise_coprime_steps(machines: int) -> Ints:
+    """OpenWhisk's greedy list, which comes to 1 and the primes below `machines` that do not divide it."""
+    kept = np.ones(machines + 1, bool)
+    for factor in range(2, int(machines**0.5) + 1):
+        kept[factor * factor :: factor] = False
+    steps = np.flatnonzero(kept)[1:]
+    return steps[np.gcd(steps, machines) == 1]

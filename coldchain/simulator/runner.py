@@ -1,0 +1,87 @@
+"""Runs policies on one instance and cluster, reusing the engine's memory between them."""
+
+from functools import cached_property
+from typing import Any
+
+from coldchain.arrays import NEVER
+from coldchain.binaries import is_compiled
+from coldchain.errors import ColdchainError, warn
+from coldchain.instance.model import Instance
+from coldchain.simulator import custom_rules
+from coldchain.simulator.central import CentralEngine
+from coldchain.simulator.guarded import Guarded
+from coldchain.simulator.openwhisk import OpenWhisk, PaperOpenWhisk
+from coldchain.simulator.policy import PARTS, Part, Policy
+from coldchain.simulator.policy_files import RuleFile
+from coldchain.simulator.pool import Pool
+from coldchain.simulator.routes import hashed_routes, paper_routes
+from coldchain.simulator.setting import Setting
+from coldchain.simulator.tally import Tally
+from coldchain.simulator.tasks import Tasks
+from coldchain.units import ABSTRACT, MINUTE
+
+COMPILED = is_compiled()
+_OPENWHISK_KEEP_ALIVE = 10 * MINUTE
+_CUSTOM: dict[str, Any] = {
+    "order": custom_rules.CustomOrder,
+    "placement": custom_rules.CustomPlacement,
+    "eviction": custom_rules.CustomEviction,
+    "keep-alive": custom_rules.CustomKeepAlive,
+}
+
+
+class Runner:
+    """After `run`, `tasks`, `pool` and `tally` hold that run until the next. Do not reuse one whose run raised."""
+
+    def __init__(self, instance: Instance, setting: Setting) -> None:
+        if not COMPILED:
+            warn("The engine is not compiled, so it is slow. Install a C compiler, then reinstall coldchain.")
+        self.instance = instance
+        self.setting = setting
+        self.tasks = Tasks(instance._columns)
+        self.pool = Pool(instance._columns, setting.machines, setting.capacity)
+        self.tally = Tally(self.tasks, self.pool)
+        self._rules: dict[str, Any] = {}
+
+    def run(self, policy: Policy) -> None:
+        parts, setting = policy._parts, self.setting
+        keep_alive = self._rule("keep-alive", parts["keep-alive"])
+        fixed = self.keep_alive_of(policy)
+        keep_alive.fixed = NEVER if fixed is None else fixed
+        if "scheduler" in parts:
+            engine, draw = (PaperOpenWhisk, paper_routes) if parts["scheduler"] == "ow" else (OpenWhisk, hashed_routes)
+            routes = draw(setting.seed, len(self.instance._columns.memory), len(self.instance), setting.machines)
+            engine(self.tasks, self.pool).run(routes, keep_alive)
+        else:
+            self._central.run(
+                self._rule("order", parts["order"]),
+                self._rule("placement", parts["placement"]),
+                self._rule("eviction", parts["eviction"]),
+                keep_alive,
+                parts["waiting"] == "wait",
+                str(parts["dependencies"]),
+                setting.knowledge == "exact",
+            )
+        self.tally.read()
+
+    def keep_alive_of(self, policy: Policy) -> int | None:
+        """The one keep-alive time that holds under this policy, if any."""
+        if policy._parts["keep-alive"] != "fixed":
+            return None
+        has_own = policy._parts.get("scheduler") == "openwhisk" and self.instance.time_unit != ABSTRACT
+        return _OPENWHISK_KEEP_ALIVE if has_own and self.setting.keep_alive is None else self.setting.keep_alive
+
+    @cached_property
+    def _central(self) -> CentralEngine:
+        return CentralEngine(self.tasks, self.pool)
+
+    def _rule(self, decision: str, part: Part) -> Any:
+        if not isinstance(part, str):
+            rule = _CUSTOM[decision](self.tasks, self.pool)
+            rule.user = Guarded(part.load() if isinstance(part, RuleFile) else part)
+            return rule
+        if part not in self._rules:
+            if part == "histogram" and self.instance.time_unit == ABSTRACT:
+                raise ColdchainError("histogram counts in minutes, so it needs an instance in real time units.")
+            self._rules[part] = PARTS[decision][part](self.tasks, self.pool)
+        return self._rules[part]

@@ -1,0 +1,58 @@
+"""How many machines keep p95 under a target."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from coldchain.instance.model import Instance, as_instance
+from coldchain.simulator.metrics import SCHEMA, Meter
+from coldchain.simulator.policy import DEFAULT_POLICIES, as_policies
+from coldchain.simulator.runner import Runner
+from coldchain.simulator.setting import Setting
+from coldchain.simulator.simulation import Policies
+from coldchain.units import TIME, Amount
+
+
+def size(
+    instance: Instance | str | Path,
+    *,
+    p95: Amount,
+    capacity: Amount,
+    max_machines: int = 64,
+    policies: Policies = DEFAULT_POLICIES,
+    keep_alive: Amount | None = None,
+    seed: int = 0,
+    knowledge: str = "exact",
+    warmup: float = 0.0,
+) -> pd.DataFrame:
+    """The machines that each policy needs to keep p95 at or under the target without saturating.
+
+    More machines can be slower, so every count up to `max_machines` is tried. `machines` is the least that is
+    enough, and `safe_machines` the least from which every larger count is too. Either is missing if there is none.
+    `p95` is the result at `machines`, or else the lowest seen.
+    """
+    chosen, instance = as_policies(policies), as_instance(instance)
+    target = TIME.parse(p95, instance.time_unit, "p95")
+    setting = Setting.parse(instance, max_machines, capacity, keep_alive, seed, knowledge, warmup)
+    runs = []
+    for machines in range(1, max_machines + 1):
+        meter = Meter(Runner(instance, replace(setting, machines=machines)))
+        runs += [meter.measure(policy) for policy in chosen]
+    table = pd.DataFrame(runs, columns=SCHEMA.names)
+    table["enough"] = (table["p95"] <= target) & ~table["saturated"].eq(True)
+    answers = []
+    for policy, tried in table.groupby("policy", sort=False):
+        enough, short = tried[tried["enough"]], tried.loc[~tried["enough"], "machines"]
+        safe = int(short.max()) + 1 if len(short) else 1
+        answers.append(
+            {
+                "policy": policy,
+                "machines": enough["machines"].iloc[0] if len(enough) else None,
+                "safe_machines": safe if safe <= max_machines else None,
+                "p95": enough["p95"].iloc[0] if len(enough) else tried["p95"].min(),
+                "p95_bound": tried["p95_bound"].iloc[-1],
+                "time_unit": instance.time_unit,
+            }
+        )
+    return pd.DataFrame(answers).astype({"machines": "Int64", "safe_machines": "Int64"})

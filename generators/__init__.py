@@ -1,0 +1,1 @@
+"""Turns a profile, or parameters, into an instance."""

@@ -1,0 +1,61 @@
+"""The families that tasks are drawn from."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from coldchain.arrays import Floats, Ints
+from coldchain.errors import ColdchainError
+from generators.recipe import Recipe
+from generators.stratify import representatives
+from trace_adapters.profiles.layout import QUANTILES
+from trace_adapters.profiles.profile import Profile
+
+_PAPER_FAMILIES = 50
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """`table` has a profile's columns for families. Entry `k` is called `names[k]`, and behaves as row `kinds[k]`."""
+
+    profile: Profile | None
+    table: pd.DataFrame
+    names: list[str]
+    kinds: Ints
+    weights: Floats
+
+    @classmethod
+    def of(cls, profile: Profile | None, recipe: Recipe) -> Self:
+        if profile is None:
+            return cls._of_the_paper(recipe)
+        table = profile._families
+        weights = table[recipe.popularity or "runs"].to_numpy(np.float64)
+        kinds: Ints = np.arange(len(table))
+        if recipe.families is not None:
+            if recipe.families > len(table):
+                raise ColdchainError(f"families: {profile.path} has only {len(table):,}, not {recipe.families:,}.")
+            kinds, weights = representatives(
+                table[QUANTILES].to_numpy(), table["memory"].to_numpy(), weights, recipe.families
+            )
+        return cls(profile, table, table["family"].iloc[kinds].tolist(), kinds, weights / weights.sum())
+
+    @classmethod
+    def _of_the_paper(cls, recipe: Recipe) -> Self:
+        for option in ("replay", "popularity", "median_duration"):
+            if getattr(recipe, option):
+                raise ColdchainError(f"{option.replace('_', '-')} needs a profile.")
+        if recipe.durations == "per-task":
+            raise ColdchainError("The paper's families have one duration each. Per-task durations need a profile.")
+        count = recipe.families or _PAPER_FAMILIES
+        table = pd.DataFrame({name: recipe.stream(name).integers(1, 11, count) for name in ("duration_mean", "memory")})
+        return cls(None, table, [f"f{number}" for number in range(count)], np.arange(count), np.full(count, 1 / count))
+
+    def draw(self, rng: np.random.Generator, count: int) -> Ints:
+        """Entries, by popularity."""
+        return rng.choice(len(self.weights), count, p=self.weights).astype(np.int32)
+
+    def with_copies(self, entries: Ints, names: list[str]) -> Self:
+        """Add families that behave as `entries` do, and that are never drawn by popularity."""
+        return replace(self, names=self.names + names, kinds=np.append(self.kinds, self.kinds[entries]))

@@ -1,0 +1,130 @@
+"""How far an instance is from its trace."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from coldchain.arrays import Floats, Ints
+from coldchain.errors import ColdchainError
+from coldchain.instance.model import Instance
+from coldchain.instance.table_form import encode
+from coldchain.units import ABSTRACT
+from generators.durations import draw_durations, sorted_runs
+from generators.trace_arrivals import TraceArrivals
+from trace_adapters.profiles.profile import Profile, as_profile
+
+# A field is far when its KS distance passes this, plus what sampling alone would give once in a hundred times.
+_KS_TOLERANCE, _KS_NOISE = 0.05, 1.63
+_CORRELATION_TOLERANCE = 0.1
+_BURSTINESS_FACTOR = 1.5
+_SAMPLE = 500_000
+_ORIGIN_OF = {
+    "size": "parents",
+    "depth": "parents",
+    "width": "parents",
+    "burstiness": "arrival",
+    "correlation": "duration",
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Values by field, in the trace's own scale. `duration` and `memory` are paired by task."""
+
+    values: dict[str, Ints | Floats]
+    origins: dict[str, str]
+
+    def statistic(self, field: str) -> float:
+        if field == "correlation":
+            duration, memory = self.values["duration"], self.values["memory"]
+            return float(stats.spearmanr(duration, memory)[0]) if np.ptp(duration) and np.ptp(memory) else math.nan
+        if field == "burstiness":
+            gaps = self.values.get("gaps", np.zeros(0))
+            return float(gaps.std() / gaps.mean()) if gaps.any() else math.nan
+        return float(np.median(self.values[field])) if field in self.values else math.nan
+
+
+def fidelity(subject: Instance | Profile | str | Path, profile: Profile | str | Path) -> pd.DataFrame:
+    """Compare an instance, or another profile, with a profile. Declared rescaling is undone first.
+
+    A row per field: its origin, its `value` and the `source`'s (medians, or the statistic itself), the KS and
+    Wasserstein distances, and a verdict of `close`, `far`, or `no source` where there is nothing to compare with.
+    """
+    return compare(*samples(subject, profile))
+
+
+def samples(subject: Instance | Profile | str | Path, profile: Profile | str | Path) -> tuple[Sample, Sample]:
+    if isinstance(subject, str | Path):
+        subject = open_either(subject)
+    if isinstance(subject, Profile):
+        return _of_profile(subject, False), _of_profile(as_profile(profile), False)
+    reuses_workflows = "trace" in str(((subject._header.recipe or {}).get("options") or {}).get("shape"))
+    return _of_instance(subject), _of_profile(as_profile(profile), reuses_workflows)
+
+
+def open_either(path: str | Path) -> Instance | Profile:
+    return Profile.load(path) if Path(path).is_dir() or str(path).startswith("bundled:") else Instance.load(path)
+
+
+def compare(ours: Sample, source: Sample) -> pd.DataFrame:
+    rows = []
+    for field in ("duration", "memory", "correlation", "setup", "size", "depth", "width", "burstiness"):
+        value, wanted = ours.statistic(field), source.statistic(field)
+        ks = wasserstein = math.nan
+        if field in ours.values and field in source.values:
+            ks = float(stats.ks_2samp(ours.values[field], source.values[field], method="asymp").statistic)
+            wasserstein = float(stats.wasserstein_distance(ours.values[field], source.values[field]))
+            close = ks <= _KS_TOLERANCE + _KS_NOISE / math.sqrt(len(ours.values[field]))
+        elif field == "correlation":
+            close = abs(value - wanted) <= _CORRELATION_TOLERANCE
+        else:
+            close = wanted / _BURSTINESS_FACTOR <= value <= wanted * _BURSTINESS_FACTOR
+        verdict = "no source" if math.isnan(wanted) else "close" if close else "far"
+        origin = ours.origins.get(_ORIGIN_OF.get(field, field), "unknown")
+        rows.append((field, origin, value, wanted, ks, wasserstein, verdict))
+    return pd.DataFrame(rows, columns=["field", "origin", "value", "source", "ks", "wasserstein", "verdict"])
+
+
+def _of_instance(instance: Instance) -> Sample:
+    if ABSTRACT in (instance.time_unit, instance.memory_unit):
+        raise ColdchainError("This instance is in abstract units, so it cannot be compared with a trace.")
+    columns, header = instance._columns, instance._header
+    values: dict[str, Ints | Floats] = {
+        "duration": columns.duration / header.duration_scale,
+        "memory": columns.memory[columns.family],
+        "setup": columns.setup[columns.family],
+        **dict(zip(("size", "depth", "width"), columns.job_shapes(), strict=True)),
+        "gaps": np.diff(np.sort(columns.arrival)) / header.arrival_scale,
+    }
+    return Sample(values, dict(header.origins))
+
+
+def _of_profile(profile: Profile, prefer_workflows: bool) -> Sample:
+    facts, table, rng = profile._facts, profile._families, np.random.default_rng(0)
+    if facts.kind == "runs":
+        kinds, durations = np.repeat(np.arange(len(table)), table["runs"]), sorted_runs(profile)
+    else:
+        kinds = rng.choice(len(table), _SAMPLE, p=table["runs"] / table["runs"].sum())
+        durations = draw_durations(profile, kinds, rng)
+    values: dict[str, Ints | Floats] = {"duration": durations}
+    values |= {name: table[name].to_numpy()[kinds] for name in ("memory", "setup") if name in table}
+    if facts.totals["workflows"] and (facts.totals["edges"] or prefer_workflows):
+        workflows = profile.workflows()
+        levels = [[len(level) for level in nx.topological_generations(workflow)] for workflow in workflows]
+        repeats = [workflow.graph["jobs"] for workflow in workflows]
+        values |= {
+            name: np.repeat([of(w) for w in levels], repeats)
+            for name, of in (("size", sum), ("depth", len), ("width", max))
+        }
+    elif facts.kind != "summary":
+        parts = profile._parts("runs", ["job"]) if facts.kind == "runs" else ()
+        sizes = np.concatenate([np.bincount(encode(part["job"])[0]) for part in parts] or [np.ones(1, np.int64)])
+        values |= {"size": sizes, "depth": np.ones_like(sizes), "width": sizes}
+    if facts.kind != "summary":
+        values["gaps"] = np.diff(TraceArrivals.of(profile).draw(min(facts.totals["jobs"], 10 * _SAMPLE), False, rng))
+    return Sample(values, facts.origins)

@@ -1,0 +1,178 @@
+"""Profile or parameters → instance."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from coldchain import limits
+from coldchain.arrays import Ints
+from coldchain.errors import ColdchainError, warn
+from coldchain.instance.columns import Columns
+from coldchain.instance.model import Instance, as_instance
+from coldchain.instance.parquet_form import Header
+from coldchain.units import ABSTRACT, MEBIBYTES, MICROSECONDS, TIME, format_time
+from generators.arrivals import draw_arrivals, jobs_wanted
+from generators.catalogue import Catalogue
+from generators.draft import Draft, synthesize
+from generators.durations import draw_durations
+from generators.recipe import Recipe
+from generators.replay import replay
+from generators.setups import draw_setups
+from generators.structure import shape_mix
+from generators.templates import describe_graph
+from trace_adapters.profiles.profile import Profile, as_profile
+
+ProfileLike = Profile | str | Path
+_NEGLIGIBLE_SETUP = 0.01
+
+
+def generate(
+    profile: ProfileLike | None = None,
+    *,
+    graphs: "Iterable[nx.DiGraph[Any]] | nx.DiGraph[Any] | None" = None,
+    shapes_from: ProfileLike | None = None,
+    **options: Any,
+) -> Instance:
+    """Make an instance from a profile or, with none, as the paper did.
+
+    `options` are the flags of `coldchain generate`, such as `tasks=1000, shape="fork-join", setup="huawei:java"`.
+    `graphs` are your own job shapes: a node may name its `family`, and `graph["jobs"]` is a graph's weight.
+    `shapes_from` is a second profile whose workflows give the shapes.
+    """
+    if graphs is not None:
+        listed = [graphs] if isinstance(graphs, nx.Graph) else graphs
+        options["graphs"] = [describe_graph(graph, number) for number, graph in enumerate(listed)]
+    if shapes_from is not None:
+        options["shape"] = options.get("shape") or "trace"
+    return build(Recipe.checked(options, "option"), _opened(profile), _opened(shapes_from))
+
+
+def remake(
+    instance: Instance | str | Path, profile: ProfileLike | None = None, *, shapes_from: ProfileLike | None = None
+) -> Instance:
+    """Generate an instance again from its recipe. Give the profiles that it came from."""
+    original = as_instance(instance)
+    recipe = original._header.recipe
+    if not recipe or not isinstance(recipe.get("options"), dict):
+        raise ColdchainError("This instance was not generated, so it has no recipe.")
+    sources = {"profile": _opened(profile), "shapes_from": _opened(shapes_from)}
+    for role, source in sources.items():
+        if (wanted := recipe.get(f"{role}_hash")) != (source and source._facts.hash):
+            raise ColdchainError(f"The recipe needs {f'the {role} with hash {wanted}' if wanted else f'no {role}'}.")
+    remade = build(Recipe.checked(recipe["options"], "option"), *sources.values())
+    if remade.hash != original.hash:
+        warn(
+            f"The remade instance differs. The original was edited, or made with other versions: {recipe.get('versions')}."
+        )
+    return remade
+
+
+def build(recipe: Recipe, profile: Profile | None, shapes_from: Profile | None) -> Instance:
+    time_unit, memory_unit = (MICROSECONDS, MEBIBYTES) if profile else (ABSTRACT, ABSTRACT)
+    if shapes_from and "trace" not in shape_mix(recipe):
+        raise ColdchainError("shapes-from needs `trace` among the shapes.")
+    catalogue = Catalogue.of(profile, recipe)
+    if recipe.replay and profile:
+        draft = replay(recipe, catalogue, profile)
+    else:
+        draft = synthesize(recipe, catalogue, shapes_from, jobs_wanted(recipe, time_unit))
+    catalogue, table = draft.catalogue, catalogue.table
+
+    family, entries = pd.factorize(draft.entry)
+    family, kinds = family.astype(np.int32), catalogue.kinds[entries]
+    duration, scale = _rescaled(_durations(recipe, draft), recipe)
+    header = Header.checked({"time_unit": time_unit, "memory_unit": memory_unit, "duration_scale": scale})
+    setups = draw_setups(recipe, catalogue, time_unit, table["duration_mean"].to_numpy() * scale)
+    memory, setup = table["memory"].to_numpy()[kinds], setups.by_kind[kinds]
+    area = np.asarray(np.bincount(draft.job, duration * memory.astype(np.float64)[family]), np.float64)
+    arrivals = draw_arrivals(recipe, profile, header, area, draft.arrival)
+    columns = Columns(
+        task_ids=draft.task_ids,
+        job=draft.job,
+        family=family,
+        duration=duration,
+        parent_start=draft.parent_start,
+        parents=draft.parents,
+        job_ids=draft.job_ids,
+        arrival=arrivals.times,
+        family_names=pa.array(catalogue.names, pa.string()).take(entries),
+        memory=memory,
+        setup=setup,
+        extras=draft.extras,
+    )
+    if profile:
+        _warn_if_setup_cannot_matter(columns)
+    stored = {
+        "options": recipe.model_dump(mode="json", exclude_none=True),
+        "profile_hash": profile and profile._facts.hash,
+        "shapes_from_hash": shapes_from and shapes_from._facts.hash,
+        "versions": _versions(),
+    }
+    credit = [source._facts.credit for source in (profile, shapes_from) if source]
+    described = {
+        "recipe": stored,
+        "credit": tuple(dict.fromkeys([*credit, *setups.credit])),
+        "origins": _origins(recipe, profile, shapes_from) | {"setup": setups.origin, "arrival": arrivals.origin},
+        "arrival_scale": arrivals.scale,
+    }
+    return Instance(columns, header.model_copy(update=described))
+
+
+def _opened(profile: ProfileLike | None) -> Profile | None:
+    return None if profile is None else as_profile(profile)
+
+
+def _durations(recipe: Recipe, draft: Draft) -> Ints:
+    catalogue = draft.catalogue
+    if catalogue.profile is None or recipe.durations == "per-family":
+        return np.rint(catalogue.table["duration_mean"].to_numpy()).astype(np.int64)[catalogue.kinds][draft.entry]
+    if draft.duration is not None:
+        return draft.duration
+    return draw_durations(catalogue.profile, catalogue.kinds[draft.entry], recipe.stream("duration"))
+
+
+def _rescaled(durations: Ints, recipe: Recipe) -> tuple[Ints, float]:
+    if recipe.median_duration is None:
+        return durations, 1.0
+    scale = TIME.parse(recipe.median_duration, MICROSECONDS, "median-duration") / float(np.median(durations))
+    if scale == 0:
+        raise ColdchainError("median-duration must be above zero.")
+    limits.require_within("The longest duration", int(durations.max()) * scale, limits.TIME)
+    return np.maximum(np.rint(durations * scale), 1).astype(np.int64), scale
+
+
+def _warn_if_setup_cannot_matter(columns: Columns) -> None:
+    setup, duration = float(np.median(columns.setup)), float(np.median(columns.duration))
+    if 0 < setup < _NEGLIGIBLE_SETUP * duration:
+        warn(
+            f"The median setup ({format_time(setup, MICROSECONDS)}) is tiny beside the median duration "
+            f"({format_time(duration, MICROSECONDS)}), so cold starts cannot matter. "
+            "To study functions, rescale with --median-duration 500ms."
+        )
+
+
+def _origins(recipe: Recipe, profile: Profile | None, shapes_from: Profile | None) -> dict[str, str]:
+    origins = dict.fromkeys(("family", "duration", "memory", "parents"), "synthesized")
+    if profile:
+        origins |= {name: profile._facts.origins[name] for name in ("family", "duration", "memory")}
+        if profile._facts.kind != "runs" or recipe.durations == "per-family":
+            origins["duration"] = "inferred"
+        if recipe.applications:
+            origins["family"] = "synthesized"
+    if recipe.replay and recipe.replay_as != "runs":
+        origins["parents"] = "measured"
+    elif (shapes := shapes_from or profile) and set(shape_mix(recipe)) == {"trace"}:
+        origins["parents"] = shapes._facts.origins["parents"]
+    return origins
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("coldchain", "numpy", "networkx", "scipy")}

@@ -1,0 +1,92 @@
+"""The options of `generate`. An instance stores them, and they remake it."""
+
+import zlib
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from coldchain import limits
+from coldchain.strict import Strict
+
+_NOT_WITH_REPLAY = ("shape", "length", "depth", "width", "density", "graphs", "families", "applications", "popularity")
+
+
+class GivenGraph(Strict):
+    """A user's graph as plain data: each task's family, if it names one, and its parents' positions."""
+
+    weight: float = Field(gt=0)
+    families: list[str | None]
+    parents: list[list[int]]
+
+
+class Recipe(Strict):
+    tasks: int | None = Field(None, ge=1, le=limits.TASKS)
+    seed: int = Field(0, ge=0, lt=2**63)
+    # Structure
+    shape: str | None = None
+    length: str | None = None
+    depth: str | None = None
+    width: int | None = Field(None, ge=1)
+    density: float | None = Field(None, ge=0, le=1)
+    graphs: list[GivenGraph] | None = Field(None, min_length=1)
+    # Families
+    families: int | None = Field(None, ge=1, le=limits.FAMILIES)
+    popularity: Literal["runs", "jobs"] | None = None
+    applications: int | None = Field(None, ge=1, le=100_000)
+    skew: float | None = Field(None, ge=0, le=10)
+    shared: float | None = Field(None, ge=0, le=1)
+    # Times
+    durations: Literal["per-task", "per-family"] | None = None
+    median_duration: str | None = None
+    setup: str | None = None
+    # Arrivals
+    arrivals: Literal["zero", "poisson", "bursty", "trace"] | None = None
+    rate: str | None = None
+    span: str | None = None
+    load: float | None = Field(None, gt=0)
+    machines: int | None = Field(None, ge=1, le=limits.MACHINES)
+    capacity: str | None = None
+    cv: float | None = Field(None, ge=0.01, le=100)
+    # Replay
+    replay: bool = False
+    replay_as: Literal["jobs", "runs"] | None = None
+
+    @model_validator(mode="after")
+    def _refuse_options_without_effect(self) -> Self:
+        paced = self.rate is not None or self.span is not None or self.load is not None
+        clash = next((name for name in _NOT_WITH_REPLAY if getattr(self, name) is not None), None)
+        for broken, message in (
+            (self.replay and clash, f"replay keeps the trace's own jobs and families, so it takes no {clash}."),
+            (self.replay_as and not self.replay, "replay-as needs replay."),
+            (
+                self.applications is None and (self.skew, self.shared) != (None, None),
+                "skew and shared need applications.",
+            ),
+            (self.cv is not None and self.arrivals not in (None, "bursty"), "cv is for bursty arrivals only."),
+            (self.arrivals == "zero" and paced, "Arrivals at zero take no rate, load or span."),
+            (
+                (self.arrivals in ("poisson", "bursty") or self.cv) and not paced,
+                "These arrivals need a rate, a load or a span.",
+            ),
+            (self.load and (self.rate or self.span), "load sets the rate, so it takes no rate or span."),
+            (
+                self.rate and self.span and (self.tasks or self.replay),
+                "rate and span together fix the number of jobs. Drop one.",
+            ),
+            (
+                self.load and not (self.machines and self.capacity),
+                "load is a share of a cluster: give machines and capacity.",
+            ),
+            (
+                not self.load and (self.machines or self.capacity),
+                "machines and capacity only serve load here. Give load too.",
+            ),
+        ):
+            if broken:
+                raise ValueError(message)
+        return self
+
+    def stream(self, field: str) -> np.random.Generator:
+        """Each field has its own random stream, so that one option leaves the other fields' draws alone."""
+        return np.random.default_rng([self.seed, zlib.crc32(field.encode())])

@@ -1,0 +1,58 @@
+"""Compiles each module that has a .pxd file beside it. Without a C compiler they stay plain Python."""
+
+import os
+import runpy
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError
+
+binaries = runpy.run_path("coldchain/binaries.py")
+SHARED_RUNTIME = "coldchain._cython_runtime"
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,  # annotations are for mypy; the C types are in the .pxd files
+    "infer_types": True,
+    "boundscheck": bool(os.environ.get("COLDCHAIN_BOUNDSCHECK")),
+    "wraparound": False,
+    "initializedcheck": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
+FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-fno-wrapv", "-ffp-contract=off"]
+
+
+class BuildAllOrNothing(build_ext):
+    """Compiled modules share C layouts, so a partial set would be worse than none."""
+
+    def run(self):
+        self.parallel = os.cpu_count()
+        try:
+            super().run()
+        except (BaseError, CCompilerError) as error:
+            self.warn(f"the engine was not compiled and will be slow: {error}")
+            for extension in self.extensions:
+                Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
+            self.extensions = []
+        else:
+            package = Path(self.get_ext_fullpath(SHARED_RUNTIME)).parent
+            (package / binaries["STAMP"]).write_text(binaries["source_fingerprint"]())
+
+
+sources = [header.with_suffix(".py") for header in sorted(Path("coldchain").rglob("*.pxd"))]
+extensions = [Extension(".".join(s.with_suffix("").parts), [s.as_posix()], extra_compile_args=FLAGS) for s in sources]
+extensions.append(Extension(SHARED_RUNTIME, ["build/cython/_cython_runtime.c"], extra_compile_args=FLAGS))
+Path("build/cython").mkdir(parents=True, exist_ok=True)
+setup(
+    cmdclass={"build_ext": BuildAllOrNothing},
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=SHARED_RUNTIME,
+        quiet=True,
+    ),
+)

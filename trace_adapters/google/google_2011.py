@@ -1,0 +1,199 @@
+"""Google 2011: CSV parts in time order."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from coldchain.errors import ColdchainError
+from coldchain.units import SECOND, parse_count_range
+from trace_adapters.adapter import Adapter, Ingestion
+from trace_adapters.google import pairing
+from trace_adapters.google.links import mine_links
+from trace_adapters.google.pairing import AFTER_TRACE, FINISH, IGNORED, OTHER_END, SCHEDULE, Paired
+from trace_adapters.google.runs import GoogleOptions, RunStore
+from trace_adapters.google.usage import spans_of_use
+from trace_adapters.profiles.ledger import Ledger
+from trace_adapters.sources.base import SourceFile
+from trace_adapters.sources.folder import Folder
+
+_PARTS, _FIRST_TIME, _PART_LENGTH = 500, 600 * SECOND, 5_011_200_000
+_SUBMIT, _FINISH = 0, 4
+_KINDS = np.array([IGNORED, SCHEDULE, OTHER_END, OTHER_END, FINISH, OTHER_END, OTHER_END, IGNORED, IGNORED], np.int8)
+_BYTES_PER_RUN = 90
+# Position in the file, and type. Times are unsigned, since "after the trace" has been seen as 2**64 - 1.
+_COMMON = {"time": (0, pa.uint64()), "missing": (1, pa.int8()), "job": (2, pa.int64())}
+_TASK_EVENTS = _COMMON | {"task": (3, pa.uint32()), "event": (5, pa.uint8()), "memory": (10, pa.float64())}
+_JOB_EVENTS = _COMMON | {"event": (3, pa.uint8()), "user": (4, pa.string()), "family": (7, pa.string())}
+_USAGE = {name: (i, pa.int64()) for i, name in enumerate(["start", "end", "job", "task"])} | {
+    "memory": (10, pa.float64())
+}
+
+
+class Options2011(GoogleOptions):
+    links: bool = True
+    link_parts: str | None = None
+    usage: Path | None = None
+
+
+def read(ingestion: Ingestion, options: Options2011) -> None:
+    if options.usage:
+        options = options.model_copy(update={"memory_from": "usage"})
+    window, profile = options.time_window(), ingestion.profile
+    task_parts, job_parts = _parts(ingestion, "task_events"), _parts(ingestion, "job_events")
+    numbers = _chosen_parts(options, task_parts)
+    mined = numbers if options.link_parts is None else _part_range(options.link_parts, "link-parts")
+    task_files = _require(ingestion, "task_events", task_parts, numbers)
+    _require(ingestion, "job_events", job_parts, [*numbers, *mined])
+    usage_files = _usage_files(ingestion, options, numbers)
+    start, end = window or (_FIRST_TIME + numbers.start * _PART_LENGTH, _FIRST_TIME + numbers.stop * _PART_LENGTH)
+    profile.window = {"parts": [numbers[0], numbers[-1]], "start": start, "end": end}
+
+    store = RunStore(ingestion, options, sum(file.size for file in task_files) / _BYTES_PER_RUN)
+    stitcher = pairing.Stitcher()
+    for part in ingestion.read("task_events", partial(_pair_part, window), task_files):
+        paired = stitcher.add(part)
+        profile.ledger.absorb(paired.ledger)
+        store.add(paired.runs)
+    pairing.count_cut_off(profile.ledger, stitcher.running.num_rows)
+    for spans in ingestion.read("task_usage", _read_usage, usage_files) if usage_files else ():
+        store.add_usage(spans)
+    store.write(_find_jobs(ingestion, job_parts, numbers, store.job_ids()))
+    if options.links:
+        _add_links(ingestion, [job_parts[number] for number in mined])
+
+
+def _parts(ingestion: Ingestion, table: str) -> dict[int, SourceFile]:
+    pattern = rf"{table}/part-(\d+)-of-\d+\.csv(\.gz)?"
+    found = {int(m[1]): file for file in ingestion.source.files(f"{table}/") if (m := re.fullmatch(pattern, file.name))}
+    if not found:
+        raise ingestion.wrong_source(f"a folder with {table}/part-*.csv.gz")
+    return found
+
+
+def _part_range(text: str, what: str) -> range:
+    first, last = parse_count_range(text, what, most=_PARTS - 1)
+    return range(first, last + 1)
+
+
+def _chosen_parts(options: Options2011, present: dict[int, SourceFile]) -> range:
+    if (window := options.time_window()) is None:
+        return range(min(present), max(present) + 1) if options.parts is None else _part_range(options.parts, "parts")
+    if options.parts is not None:
+        raise ColdchainError("Choose by parts or by window, not both.")
+    first, last = (max(time - _FIRST_TIME, 0) // _PART_LENGTH for time in (window[0], window[1] - 1))
+    if first >= _PARTS:
+        raise ColdchainError(f"window: {options.window} begins after the trace, which ends at 29d.")
+    return range(first, min(last + 1, _PARTS))
+
+
+def _require(
+    ingestion: Ingestion, table: str, parts: dict[int, SourceFile], numbers: Iterable[int]
+) -> list[SourceFile]:
+    if missing := sorted(set(numbers) - set(parts)):
+        raise ColdchainError(
+            f"{ingestion.source.address} lacks {table}/part-{missing[0]:05}-of-00500.csv.gz"
+            f"{f' and {len(missing) - 1} more' if len(missing) > 1 else ''}. "
+            f"Its parts run from {min(parts)} to {max(parts)}; fetch the rest, or narrow the window."
+        )
+    return [parts[number] for number in numbers]
+
+
+def _usage_files(ingestion: Ingestion, options: Options2011, numbers: range) -> list[SourceFile]:
+    if options.usage:
+        return Folder(options.usage).files()
+    wanted = options.memory_from == "usage"
+    return _require(ingestion, "task_usage", _parts(ingestion, "task_usage"), numbers) if wanted else []
+
+
+def _read_columns(file: SourceFile, columns: dict[str, tuple[int, pa.DataType]]) -> pa.Table:
+    types = {f"f{position}": kind for position, kind in columns.values()}
+    with file.local() as path:
+        with pa.input_stream(path) as stream:
+            has_header = stream.read(4).lstrip(b'\xef\xbb\xbf"')[:1].isalpha()
+        table = csv.read_csv(
+            path,
+            csv.ReadOptions(autogenerate_column_names=True, skip_rows=int(has_header), use_threads=False),
+            convert_options=csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                include_missing_columns=True,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        ).rename_columns(list(columns))
+        for name in {"time", "job", "task", "event"} & set(columns):
+            if table[name].null_count:
+                raise ColdchainError(f"Row {pc.index(table[name].is_null(), True).as_py() + 1} has no {name}.")
+        if "event" in columns and pc.max(table["event"]).as_py() >= len(_KINDS):
+            raise ColdchainError(f"The event type {pc.max(table['event'])} is not one of the 2011 trace's, 0 to 8.")
+    if "time" in columns:
+        table = table.set_column(
+            0, "time", pa.array(np.minimum(table["time"].to_numpy(), AFTER_TRACE).astype(np.int64))
+        )
+    return table
+
+
+def _pair_part(window: tuple[int, int] | None, file: SourceFile) -> Paired:
+    table, ledger = _read_columns(file, _TASK_EVENTS), Ledger()
+    columns = {name: table[name].to_numpy() for name in ("job", "task", "time", "memory")}
+    columns |= {"kind": _KINDS[table["event"].to_numpy()], "made_up": table["missing"].is_valid().to_numpy()}
+    paired = pairing.pair(pairing.select_events(columns, window, ledger))
+    paired.ledger.absorb(ledger)
+    return paired
+
+
+def _read_usage(file: SourceFile) -> pa.Table:
+    return spans_of_use(_read_columns(file, _USAGE))
+
+
+def _read_jobs(file: SourceFile) -> pa.Table:
+    return _read_columns(file, _JOB_EVENTS)
+
+
+def _find_jobs(ingestion: Ingestion, parts: dict[int, SourceFile], window: range, wanted: pd.Index) -> pd.DataFrame:
+    """Names and submit times. Earlier parts are read, latest first, only while some job's submit is missing."""
+    found: list[pa.Table] = []
+    ids, numbers = pa.array(wanted.to_numpy()), list(window)
+    while numbers:
+        tables = ingestion.read("job_events", _read_jobs, [parts[number] for number in numbers])
+        found[:0] = [table.filter(pc.is_in(table["job"], ids)).drop_columns("user") for table in tables]
+        events = pa.concat_tables(found)
+        submits = events.filter(pc.equal(events["event"], _SUBMIT))
+        earlier = sorted(number for number in parts if number < numbers[0])
+        numbers = earlier[-len(numbers) :] if pc.count_distinct(submits["job"]).as_py() < len(wanted) else []
+    names = events.select(["job", "family"]).to_pandas().groupby("job")["family"].first()
+    times = submits.select(["job", "time"]).to_pandas().groupby("job")["time"].min()
+    return pd.DataFrame({"family": names, "submit": times[(times > 0) & (times < AFTER_TRACE)].astype("Int64")})
+
+
+def _read_link_events(file: SourceFile) -> pa.Table:
+    events = _read_jobs(file)
+    timed = (pc.field("time") > 0) & (pc.field("time") < AFTER_TRACE) & pc.field("missing").is_null()
+    wanted = events.filter(timed & pc.field("event").isin([_SUBMIT, _FINISH])).drop_columns(["missing", "job"])
+    return wanted.drop_null()
+
+
+def _add_links(ingestion: Ingestion, files: list[SourceFile]) -> None:
+    events = pa.concat_tables(ingestion.read("job_events for links", _read_link_events, files)).to_pandas()
+    mined, profile = (
+        mine_links(events[events["event"] == _SUBMIT], events[events["event"] == _FINISH]),
+        ingestion.profile,
+    )
+    profile.links, profile.workflows = mined.links, mined.workflows
+    profile.findings |= mined.findings
+    profile.origins["parents"] = "inferred"
+
+
+ADAPTER = Adapter(
+    read,
+    Options2011,
+    "Google cluster trace 2011 (CC BY 4.0): Reiss, Wilkes and Hellerstein, Google cluster-usage traces: format + schema",
+    public_source=lambda options: "gs://clusterdata-2011-2",
+)

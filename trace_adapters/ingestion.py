@@ -1,0 +1,80 @@
+"""Trace → profile."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from coldchain.errors import ColdchainError, choose
+from coldchain.files.atomic import replacing_folder, require_replaceable
+from coldchain.parallel import start_workers
+from trace_adapters import alibaba_2018, azure_2019, azure_2021, table, wfformat
+from trace_adapters.adapter import Ingestion
+from trace_adapters.google import google_2011, google_2019
+from trace_adapters.profiles.profile import Profile
+from trace_adapters.profiles.writer import ProfileWriter
+from trace_adapters.sources.base import Source
+from trace_adapters.sources.folder import Folder
+
+ADAPTERS = {
+    "google-2011": google_2011.ADAPTER,
+    "google-2019": google_2019.ADAPTER,
+    "azure-2019": azure_2019.ADAPTER,
+    "azure-2021": azure_2021.ADAPTER,
+    "alibaba-2018": alibaba_2018.ADAPTER,
+    "wfformat": wfformat.ADAPTER,
+    "table": table.ADAPTER,
+}
+
+
+def ingest(
+    adapter: str,
+    source: str | Path | None,
+    output: str | Path,
+    *,
+    summary: bool = False,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    cache: str | Path | bool = True,
+    credentials: bool = False,
+    **options: Any,
+) -> Profile:
+    """Read a trace, and write its profile to the folder `output`.
+
+    `source` is a folder, a file or a `gs://` address; None means the trace's public bucket. `cache` is where
+    downloads are kept: True for the default folder, False for none. `options` are the adapter's, such as `parts`.
+    """
+    chosen = choose("adapter", adapter, ADAPTERS)
+    name = next(name for name, candidate in ADAPTERS.items() if candidate is chosen)
+    settings = chosen.options.checked(options, f"{name} option")
+    default_memory = settings.mebibytes("default_memory")
+    if source is None:
+        if chosen.public_source is None:
+            raise ColdchainError(f"{name} has no public bucket. Give the folder or file that holds it.")
+        source = chosen.public_source(settings)
+    output = Path(output)
+    require_replaceable(output)
+    opened = _open(str(source), credentials, cache if isinstance(cache, bool) else Path(cache).resolve())
+    description = {
+        "adapter": name,
+        "source": str(source),
+        "options": settings.model_dump(mode="json", exclude_none=True),
+        "credit": chosen.credit,
+        "redistributable": chosen.redistributable,
+    }
+    with tempfile.TemporaryDirectory(prefix="coldchain-") as scratch:
+        full = Path(scratch, "full") if summary else output
+        with replacing_folder(full) as draft, start_workers(scheduler, workers) as pool:
+            profile = ProfileWriter(draft, Path(scratch))
+            chosen.read(Ingestion(name, opened, pool, Path(scratch), profile), settings)
+            profile.finish(description, default_memory)
+        return Profile(full).summarize(output) if summary else Profile(output)
+
+
+def _open(address: str, credentials: bool, cache: Path | bool) -> Source:
+    if address.startswith("gs://"):
+        from trace_adapters.sources.bucket import Bucket  # slow to import
+
+        return Bucket(address, credentials, cache)
+    if "://" in address:
+        raise ColdchainError(f"{address}: a source is a folder, a file or a gs:// address. Download it first.")
+    return Folder(Path(address))

@@ -1,0 +1,1 @@
+"""The profile: its folder, and how runs become families, a ledger and workflows."""

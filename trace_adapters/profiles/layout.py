@@ -1,0 +1,31 @@
+"""The tables of a profile."""
+
+import numpy as np
+import pyarrow as pa
+
+from coldchain.files.versions import FileFormat
+
+FORMAT = FileFormat("profile", 1)
+PERCENTS = np.array([0, 1, 5, 10, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90, 95, 99, 99.9, 100])
+QUANTILES = [f"duration_p{percent:g}".replace(".", "_") for percent in PERCENTS]
+RUN_COLUMNS = ("job", "task", "attempt", "family", "submit", "start", "duration", "memory", "parents")
+LINKS = pa.schema(
+    [
+        ("parent", pa.string()),
+        ("child", pa.string()),
+        ("links", pa.int64()),
+        ("coverage", pa.float64()),
+        ("median_gap", pa.int64()),
+        ("kept", pa.bool_()),
+    ]
+)
+# A row per task. Tasks count from 0 within a workflow, parents first; `jobs` is how often the workflow was seen.
+WORKFLOWS = pa.schema(
+    [
+        ("workflow", pa.int64()),
+        ("task", pa.int64()),
+        ("family", pa.string()),
+        ("parents", pa.list_(pa.int64())),
+        ("jobs", pa.int64()),
+    ]
+)

@@ -1,0 +1,128 @@
+"""Collects what an adapter finds into a profile's folder."""
+
+import hashlib
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coldchain import limits
+from coldchain.errors import ColdchainError
+from trace_adapters.profiles.dags import Workflow, WorkflowSample, workflow_table
+from trace_adapters.profiles.families import FamilyTally, complete
+from trace_adapters.profiles.layout import FORMAT, LINKS, RUN_COLUMNS
+from trace_adapters.profiles.ledger import Ledger
+
+
+class ProfileWriter:
+    def __init__(self, folder: Path, scratch: Path) -> None:
+        self.ledger = Ledger()
+        self.origins = {"family": "measured", "duration": "measured", "memory": "measured", "arrival": "measured"}
+        self.window: dict[str, Any] = {}
+        self.findings: dict[str, Any] = {}
+        self.links = LINKS.empty_table()
+        self.workflows: Counter[Workflow] = Counter()
+        self.families: pd.DataFrame | None = None  # set by an adapter that has counts in place of runs
+        self._folder, self._scratch = folder, scratch
+        self._sample = WorkflowSample()
+        self._tally: FamilyTally | None = None
+        self._parts = self._jobs = self._edges = 0
+
+    def expect_runs(self, count: float) -> None:
+        """A rough figure, which sets how finely the runs are split to bound memory."""
+        self._tally = FamilyTally(self._scratch, count)
+
+    def add_runs(self, runs: pa.Table, resolution: int = 1) -> None:
+        """Add whole jobs. A run of length 0 is kept at half the `resolution` of the source's clock."""
+        if runs.num_rows == 0:
+            return
+        if self._tally is None:
+            self._tally = FamilyTally(self._scratch, runs.num_rows)
+        duration = runs["duration"].to_numpy()
+        limits.require_within("A run's duration in µs", duration.max(), limits.TIME)
+        self.ledger.repair("runs of length 0, kept at half the clock's resolution", (duration == 0).sum())
+        columns = dict(zip(runs.column_names, runs.columns, strict=True))
+        columns["duration"] = np.where(duration == 0, max(resolution // 2, 1), duration)
+        if "parents" in columns:
+            self.origins["parents"] = "measured"
+            self._edges += len(pc.list_flatten(runs["parents"]))
+            self._sample.add(runs)
+        defaults = {
+            "attempt": np.zeros(runs.num_rows, np.int64),
+            "memory": pa.nulls(runs.num_rows, pa.int64()),
+            "parents": pa.ListArray.from_arrays(np.zeros(runs.num_rows + 1, np.int32), pa.array([], runs["task"].type)),
+        }
+        table = pa.table(dict.fromkeys(RUN_COLUMNS) | defaults | columns)
+        self._tally.add(table)
+        self._jobs += pc.count_distinct(table["job"]).as_py()
+        self._write_part("runs", table)
+
+    def add_counts(self, counts: pa.Table) -> None:
+        """Add rows of `family`, `minute` and `calls`."""
+        if counts.num_rows:
+            self._jobs += pc.sum(counts["calls"]).as_py()
+            self._write_part("counts", counts)
+
+    def finish(self, description: dict[str, Any], default_memory: int) -> None:
+        ledger = self.ledger
+        if not self._parts:
+            reasons = "; ".join(f"{count:,} {reason}" for reason, count in (+ledger.dropped).most_common(4))
+            raise ColdchainError(
+                f"No finished run is left of {ledger.read:,} {ledger.unit}. Dropped: {reasons or 'none'}."
+            )
+        families = self._tally.finish() if self._tally else self.families
+        assert families is not None
+        if not (families["memory"] > 0).any() and "used_memory" not in families:
+            self.origins["memory"] = "synthesized"
+        families = complete(families, default_memory, ledger)
+        if "setup" in families:
+            self.origins["setup"] = "measured"
+        self.workflows.update(self._sample.workflows() if self._edges else ())
+        workflows = workflow_table(self.workflows.items())
+        if workflows.num_rows:
+            covered = families["family"].isin(set(workflows["family"].to_pylist()))
+            self.findings["share_of_runs_in_workflows"] = float(
+                families["runs"][covered].sum() / families["runs"].sum()
+            )
+        totals = {
+            "runs": int(families["runs"].sum()),
+            "families": len(families),
+            "jobs": self._jobs,
+            "edges": self._edges,
+        }
+        facts = {
+            "kind": "runs" if self._tally else "counts",
+            **description,
+            "window": self.window,
+            "totals": totals | {"workflows": len(self.workflows)},
+            "origins": self.origins,
+            "ledger": ledger.balanced(),
+            "findings": self.findings,
+        }
+        write_tables(self._folder, families, workflows, self.links, facts)
+
+    def _write_part(self, kind: str, table: pa.Table) -> None:
+        (self._folder / kind).mkdir(exist_ok=True)
+        FORMAT.write_table(
+            self._folder / kind / f"part-{self._parts:06}.parquet",
+            table,
+            use_dictionary=["family", "app", "memory", "calls", "minute"],
+        )
+        self._parts += 1
+
+
+def write_tables(
+    folder: Path, families: pd.DataFrame, workflows: pa.Table, links: pa.Table, facts: dict[str, Any]
+) -> None:
+    tables = {"families": pa.Table.from_pandas(families, preserve_index=False), "workflows": workflows, "links": links}
+    for name, table in tables.items():
+        FORMAT.write_table(folder / f"{name}.parquet", table)
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*.parquet")):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    FORMAT.write_json(folder / "profile.json", facts | {"hash": digest.hexdigest()})
