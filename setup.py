@@ -20,9 +20,10 @@ DIRECTIVES = {
     "wraparound": False,
     "initializedcheck": False,
     "cdivision": True,
+    "cpow": True,
     "auto_pickle": False,
 }
-FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-fno-wrapv", "-ffp-contract=off"]
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-wrapv", "-ffp-contract=off"]
 
 
 class BuildAllOrNothing(build_ext):

@@ -19,19 +19,21 @@ cdef class CentralEngine(Engine):
     cdef Fifo order
     cdef FirstFit placement
     cdef LeastRecentlyUsed eviction
-    cdef bint waits, looks_ahead, breaks, holds
+    cdef bint waits, looks_ahead, breaks, holds, adapts
     cdef int joiners
     cdef int64_t batch
-    cdef int64_t[::1] joiner_key, joiner_ticket
+    cdef int64_t[::1] lead, joiner_key, joiner_ticket
 
     cpdef run(self, Fifo order, FirstFit placement, LeastRecentlyUsed eviction, FixedKeepAlive keep_alive,
-              bint waits, str dependencies, bint exact)
+              str waiting, str dependencies, bint exact)
     cdef ready(self, int task)
     cdef int ended(self, int task) except -1
     cdef int idled(self, int slot) except -1
     cdef int dispatch(self) except -1
     @cython.locals(number=int64_t)
     cdef int prewarm(self, int family) except -1
+    cdef inline int64_t _time_to_join(self, int task) noexcept
+    cdef int _find_leads(self) except -1
     cdef inline int _join(self, int task) except -1
     cdef inline int _pass(self) except -1
     cdef inline int _find_slot(self, int family) except -2

@@ -20,7 +20,8 @@ class CentralEngine(Engine):
         super().__init__(tasks, pool)
         self.outlook: Outlook = Outlook(tasks, pool)
         self.queue: TaskQueue = TaskQueue(tasks, pool, self.outlook)
-        self.held: Heap = Heap()  # (time to join, task), under `jit`
+        self.held: Heap = Heap()  # (time to join, task), under `jit` and `ahead`
+        self.lead: memoryview = blank(tasks.count, np.int64)
         # Tasks that have joined since the pass began. A ticket is the batch it joined in, then its number.
         self.joiner_key: memoryview = blank(tasks.count, np.int64)
         self.joiner_ticket: memoryview = blank(tasks.count, np.int64)
@@ -31,26 +32,29 @@ class CentralEngine(Engine):
         placement: FirstFit,
         eviction: LeastRecentlyUsed,
         keep_alive: FixedKeepAlive,
-        waits: bool,
+        waiting: str,
         dependencies: str,
         exact: bool,
     ) -> None:
-        self.order, self.placement, self.eviction, self.waits = order, placement, eviction, waits
+        self.order, self.placement, self.eviction, self.waits = order, placement, eviction, waiting != "nowait"
         self.looks_ahead = dependencies != "def"
         self.breaks = dependencies == "stbr"
-        self.holds = dependencies == "jit"
+        self.holds = dependencies in ("jit", "ahead")
+        self.adapts = dependencies == "ahead"
         self.joiners = 0
         self.batch = 0
         self.pool.reset(order.ranks_families)
-        self.outlook.busy.clear()
-        self.queue.reset(order, waits)
+        self.outlook.reset(waiting == "patient")
+        self.queue.reset(order, self.waits)
         self.held.clear()
         self.begin(exact, keep_alive, [order, placement, eviction])
+        if self.adapts:
+            self._find_leads()
         self.advance()
 
     def ready(self, task: int) -> None:
         if self.holds:
-            time = self.tasks.known_release(task) - self.pool.setup[self.tasks.family[task]]
+            time = self._time_to_join(task)
             if time > self.tasks.now:
                 self.held.push(time, task)
                 return
@@ -99,6 +103,25 @@ class CentralEngine(Engine):
                 self.outlook.record(slot)
                 self.queue.refresh(family)
 
+    def _time_to_join(self, task: int) -> int:
+        tasks = self.tasks
+        family = tasks.family[task]
+        if self.adapts and not self.outlook.is_reliable():
+            return tasks.release[task]  # when its last parent is seen to end
+        if self.adapts and self.pool.unused.amount[1] >= self.pool.memory[family]:
+            return tasks.known_release(task) - self.lead[task]
+        return tasks.known_release(task) - self.pool.setup[family]
+
+    def _find_leads(self) -> None:
+        """How long before its release each task must be placed for its descendants, too, to be set up in time."""
+        tasks = self.tasks
+        for position in range(tasks.count - 1, -1, -1):
+            task = tasks.graph.order[position]
+            lead = self.pool.setup[tasks.family[task]]
+            for edge in range(tasks.first_child[task], tasks.first_child[task + 1]):
+                lead = max(lead, self.lead[tasks.children[edge]] - tasks.known_duration(task))
+            self.lead[task] = lead
+
     def _join(self, task: int) -> None:
         self.tasks.blockers[task] = -1
         self.joiner_key[self.joiners] = self.order.key(task)
@@ -126,7 +149,7 @@ class CentralEngine(Engine):
         if slot >= 0:
             pool.wake(slot)
             return slot
-        if self.waits and self.outlook.soonest(family) <= now + pool.setup[family]:
+        if self.waits and self.outlook.soonest(family) <= now + self.outlook.reach[family]:
             return self.outlook.take_soonest(family)
         need = pool.memory[family]
         if pool.unused.amount[1] >= need:

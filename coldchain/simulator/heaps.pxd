@@ -32,9 +32,9 @@ cdef class Forest:
 @cython.final
 cdef class SizeIndex:
     cdef int leaves
-    cdef int64_t[::1] size, key, tie
-    cdef int[::1] winner
+    cdef int64_t[::1] size, key, tie, need
 
     cdef void clear(self) noexcept
     cdef void put(self, int leaf, int64_t key, int64_t tie) noexcept
+    @cython.locals(best=int, node=int, first=int, left_fits=int, better=int)
     cdef int least(self, int64_t room) noexcept

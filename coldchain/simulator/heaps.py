@@ -164,53 +164,42 @@ class SizeIndex:
     def __init__(self, sizes: Ints) -> None:
         self.leaves = int(2 ** np.ceil(np.log2(max(len(sizes), 2))))
         self.size: memoryview = np.pad(sizes.astype(np.int64), (0, self.leaves - len(sizes)), "edge").data
-        self.key: memoryview = blank(self.leaves, np.int64)
-        self.tie: memoryview = blank(self.leaves, np.int64)
-        # Node n has children 2n and 2n + 1, and holds the leaf with the least pair below it.
-        self.winner: memoryview = blank(2 * self.leaves, np.int32)
+        # Node n has children 2n and 2n + 1, and holds the least pair below it, with that pair's size.
+        self.key: memoryview = blank(2 * self.leaves, np.int64)
+        self.tie: memoryview = blank(2 * self.leaves, np.int64)
+        self.need: memoryview = blank(2 * self.leaves, np.int64)
         self.clear()
 
     def clear(self) -> None:
-        for leaf in range(self.leaves):
-            self.key[leaf] = self.tie[leaf] = NEVER
-            self.winner[self.leaves + leaf] = leaf
-        for node in range(self.leaves - 1, 0, -1):
-            self.winner[node] = self.winner[2 * node]
+        for node in range(2 * self.leaves):
+            self.key[node] = self.tie[node] = NEVER
 
     def put(self, leaf: int, key: int, tie: int) -> None:
         """A pair of NEVER empties the leaf."""
-        if self.key[leaf] == key and self.tie[leaf] == tie:
-            return
-        self.key[leaf], self.tie[leaf] = key, tie
         node = self.leaves + leaf
-        best = leaf
-        while node > 1:
-            rival = self.winner[node ^ 1]
-            best += (rival - best) * precedes(self.key[rival], self.tie[rival], self.key[best], self.tie[best])
-            node >>= 1
-            if (self.winner[node] == best) & (best != leaf):
+        need = self.size[leaf]
+        while (self.key[node] != key) | (self.tie[node] != tie):
+            self.key[node], self.tie[node], self.need[node] = key, tie, need
+            if node == 1:
                 break
-            self.winner[node] = best
+            winner = node ^ precedes(self.key[node ^ 1], self.tie[node ^ 1], key, tie)
+            key, tie, need = self.key[winner], self.tie[winner], self.need[winner]
+            node >>= 1
 
     def least(self, room: int) -> int:
-        """The leaf with the least pair among sizes up to `room`, or -1."""
-        best = -1
-        key = tie = NEVER
+        """The node with the least pair among sizes up to `room`. Node 0 is always empty."""
+        best = 0
         node = 1
         first = 0
         span = self.leaves
-        while self.size[first] <= room:
-            leaf = self.winner[node]
-            if not precedes(self.key[leaf], self.tie[leaf], key, tie):
-                break
-            if self.size[leaf] <= room:
-                return leaf
+        while self.size[first] <= room and precedes(self.key[node], self.tie[node], self.key[best], self.tie[best]):
+            if self.need[node] <= room:
+                return node
             node *= 2
             span >>= 1
-            if self.size[first + span] <= room:  # the whole left half fits
-                leaf = self.winner[node]
-                if precedes(self.key[leaf], self.tie[leaf], key, tie):
-                    best, key, tie = leaf, self.key[leaf], self.tie[leaf]
-                node += 1
-                first += span
+            left_fits = self.size[first + span] <= room
+            better = left_fits & precedes(self.key[node], self.tie[node], self.key[best], self.tie[best])
+            best += (node - best) * better
+            node += left_fits
+            first += span * left_fits
         return best

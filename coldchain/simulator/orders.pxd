@@ -21,6 +21,7 @@ cdef class EarliestRelease(Fifo):
 cdef class SmallestWork(Fifo):
     cdef int64_t[::1] work
 
+    cdef int64_t work_of(self, int task) noexcept
     cdef int prepare(self) except -1
     cdef int arrived(self, int job) except -1
     cdef int assigned(self, int task) except -1
@@ -38,3 +39,15 @@ cdef class LearnedShortest(Fifo):
     cdef int reset(self) except -1
     cdef int ended(self, int task) except -1
     cdef int64_t key(self, int task) except? -1
+
+cdef class Payoff(SmallestWork):
+    cdef double tasks_seen, duration_seen
+    cdef double[::1] urgency, demand
+
+    cdef int prepare(self) except -1
+    cdef int reset(self) except -1
+    cdef int64_t work_of(self, int task) noexcept
+    cdef int arrived(self, int job) except -1
+    cdef int assigned(self, int task) except -1
+    cdef int64_t key(self, int task) except? -1
+    cdef int64_t standing(self, int family, int64_t head_key, bint warm) noexcept

@@ -47,13 +47,16 @@ class SmallestWork(Fifo):
         self.listens = True
         self.work: memoryview = blank(self.tasks.jobs, np.int64)
 
+    def work_of(self, task: int) -> int:
+        return self.tasks.known_duration(task)
+
     def arrived(self, job: int) -> None:
         self.work[job] = 0
         for position in range(self.tasks.job_start[job], self.tasks.job_start[job + 1]):
-            self.work[job] += self.tasks.known_duration(self.tasks.job_tasks[position])
+            self.work[job] += self.work_of(self.tasks.job_tasks[position])
 
     def assigned(self, task: int) -> None:
-        self.work[self.tasks.job[task]] -= self.tasks.known_duration(task)
+        self.work[self.tasks.job[task]] -= self.work_of(task)
 
     def key(self, task: int) -> int:
         return self.work[self.tasks.job[task]]
@@ -84,3 +87,49 @@ class LearnedShortest(Fifo):
     def key(self, task: int) -> int:
         family = self.tasks.family[task]
         return self.total[family] // max(self.calls[family], 1)
+
+
+class Payoff(SmallestWork):
+    """Jobs that are nearly done go first, but a cold start counts against a family unless many tasks share it.
+
+    A task's key is its job's unassigned durations plus setups. A family competes with the root of its first key,
+    raised by its setup ÷ the tasks waiting for it, where those of longer jobs count for less.
+    """
+
+    def prepare(self) -> None:
+        SmallestWork.prepare(self)
+        self.ranks_families = True
+        self.urgency: memoryview[float] = blank(self.tasks.count, np.float64)
+
+    def reset(self) -> None:
+        self.demand: memoryview[float] = blank(self.tasks.families, np.float64)
+        self.tasks_seen = self.duration_seen = 0.0
+
+    def work_of(self, task: int) -> int:
+        return self.tasks.known_duration(task) + self.pool.setup[self.tasks.family[task]]
+
+    def arrived(self, job: int) -> None:
+        SmallestWork.arrived(self, job)
+        for position in range(self.tasks.job_start[job], self.tasks.job_start[job + 1]):
+            self.tasks_seen += 1
+            self.duration_seen += self.tasks.known_duration(self.tasks.job_tasks[position])
+
+    def assigned(self, task: int) -> None:
+        SmallestWork.assigned(self, task)
+        self.demand[self.tasks.family[task]] -= self.urgency[task]
+
+    def key(self, task: int) -> int:
+        work = self.work[self.tasks.job[task]]
+        self.urgency[task] = 1 / work**0.5
+        self.demand[self.tasks.family[task]] += self.urgency[task]
+        return work
+
+    def standing(self, family: int, head_key: int, warm: bool) -> int:
+        root = head_key**0.5
+        penalty = 0.0
+        if not warm:
+            sharers = max(self.demand[family] * root, 1.0)
+            penalty = 0.25 * self.pool.setup[family] / sharers * self.tasks_seen / self.duration_seen
+            if self.pool.alive[family]:
+                penalty *= 10  # a second environment is seldom worth its setup while memory is short
+        return int(min(1000 * root * (1 + penalty), 4e18))

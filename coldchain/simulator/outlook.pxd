@@ -12,9 +12,12 @@ cdef class Outlook:
     cdef Tasks tasks
     cdef Pool pool
     cdef Forest busy
+    cdef int64_t time_run, time_missed
     cdef int[::1] node
-    cdef int64_t[::1] unfinished, expected, last_release
+    cdef int64_t[::1] reach, unfinished, expected, last_release
 
+    cdef int reset(self, bint patient) except -1
+    cdef bint is_reliable(self) noexcept
     cdef int64_t soonest(self, int family) noexcept
     cdef int take_soonest(self, int family) noexcept
     cdef void forget(self, int slot) noexcept

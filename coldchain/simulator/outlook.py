@@ -13,11 +13,23 @@ class Outlook:
         self.tasks = tasks
         self.pool = pool
         self.busy: Forest = Forest(tasks.families, pool.slots)  # (expected free time, number and slot)
+        self.reach: memoryview = blank(tasks.families, np.int64)  # how long a wait is worth it
         # By slot
         self.node: memoryview = blank(pool.slots, np.int32)
         self.unfinished: memoryview = blank(pool.slots, np.int64)
         self.expected: memoryview = blank(pool.slots, np.int64)
         self.last_release: memoryview = blank(pool.slots, np.int64)
+
+    def reset(self, patient: bool) -> None:
+        """A patient task waits a twentieth longer than a setup, since a new environment also costs memory."""
+        self.busy.clear()
+        self.time_run = self.time_missed = 0
+        for family in range(self.tasks.families):
+            self.reach[family] = self.pool.setup[family] + (self.pool.setup[family] // 20 if patient else 0)
+
+    def is_reliable(self) -> bool:
+        """Whether the durations seen so far were, on average, within a tenth of what was expected."""
+        return self.time_missed <= self.time_run // 10
 
     def soonest(self, family: int) -> int:
         """When the family's first busy environment is expected to be free, or NEVER."""
@@ -39,7 +51,7 @@ class Outlook:
         if not self.tasks.exact and self.unfinished[slot]:
             # An overdue task always looks about to end, so the line behind it must count by itself.
             line = (self.unfinished[slot] - 1) * self.tasks.mean_duration[family]
-            free_at = self.expected[slot] if line <= self.pool.setup[family] else NEVER
+            free_at = self.expected[slot] if line <= self.reach[family] else NEVER
         number = self.pool.number[slot]
         self.node[slot] = self.busy.push(family, free_at, number << 32 | slot)
 
@@ -59,4 +71,6 @@ class Outlook:
         slot = self.tasks.slot[task]
         mean = self.tasks.known_duration(task)
         self.unfinished[slot] -= 1
+        self.time_run += self.tasks.duration[task]
+        self.time_missed += max(self.tasks.duration[task] - mean, mean - self.tasks.duration[task])
         self.expected[slot] = max(self.tasks.now + self.unfinished[slot] * mean, self.last_release[slot] + mean)

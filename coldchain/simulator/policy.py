@@ -20,6 +20,7 @@ PARTS: dict[str, dict[str, Any]] = {
         "rt": orders.EarliestRelease,
         "critical-path": orders.CriticalPath,
         "learned": orders.LearnedShortest,
+        "payoff": orders.Payoff,
     },
     "placement": {
         "first-fit": placements.FirstFit,
@@ -33,13 +34,13 @@ PARTS: dict[str, dict[str, Any]] = {
         "greedy-dual": evictions.GreedyDual,
     },
     "keep-alive": {"fixed": keep_alives.FixedKeepAlive, "histogram": keep_alives.HistogramKeepAlive},
-    "waiting": {"nowait": False, "wait": True},
-    "dependencies": {name: name for name in ("def", "start", "stbr", "jit")},
+    "waiting": dict.fromkeys(("nowait", "wait", "patient")),
+    "dependencies": dict.fromkeys(("def", "start", "stbr", "jit", "ahead")),
 }
 BASES: dict[str, type] = {"order": Order, "placement": Placement, "eviction": Eviction, "keep-alive": KeepAlive}
 WHOLE = ("ow", "openwhisk")
 RECOMMENDED = "thrifty"
-_ALIASES = {RECOMMENDED: "sw+wait+jit"}
+_ALIASES = {RECOMMENDED: "payoff+greedy-dual+patient+ahead"}
 _DECISION_OF = {name: decision for decision, parts in PARTS.items() for name in parts}
 DEFAULTS = {decision: next(iter(parts)) for decision, parts in PARTS.items()}
 DEFAULT_POLICIES = ("ow", "ef+wait+start", "rt+wait+stbr", RECOMMENDED)

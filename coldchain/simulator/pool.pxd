@@ -26,10 +26,10 @@ cdef class IdleLists:
 
 @cython.final
 cdef class Pool:
-    cdef readonly int machines, created
-    cdef int slots, used_slots, spares, changes
+    cdef readonly int machines, slots, created
+    cdef int used_slots, spares, changes
     cdef bint tracks_changes
-    cdef int64_t capacity
+    cdef readonly int64_t capacity
     cdef Gauge unused, room
     cdef IdleLists idle_of, idle_on
     cdef int64_t[::1] memory, setup, free_at

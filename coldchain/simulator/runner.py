@@ -58,7 +58,7 @@ class Runner:
                 self._rule("placement", parts["placement"]),
                 self._rule("eviction", parts["eviction"]),
                 keep_alive,
-                parts["waiting"] == "wait",
+                str(parts["waiting"]),
                 str(parts["dependencies"]),
                 setting.knowledge == "exact",
             )

@@ -70,15 +70,13 @@ class TaskQueue:
 
     def first(self) -> int:
         """The first task that can be placed, or -1."""
-        leaf = self.heads.least(self.pool.room.amount[1])
-        key = ticket = NEVER
-        if leaf >= 0:
-            key, ticket = self.heads.key[leaf], self.heads.tie[leaf]
+        node = self.heads.least(self.pool.room.amount[1])
+        key, ticket = self.heads.key[node], self.heads.tie[node]
         while self.waiters.size:
             waiter_key, waiter = self.waiters.keys[0], self.waiters.ties[0]
             family = self.tasks.family[waiter & LOW_HALF]
             if self.offered[family] == waiter and self.offered_key[family] == waiter_key:
-                if self.outlook.soonest(family) - self.pool.setup[family] <= self.tasks.now:
+                if self.outlook.soonest(family) - self.outlook.reach[family] <= self.tasks.now:
                     if waiter_key < key or (waiter_key == key and waiter < ticket):
                         ticket = waiter
                     break
@@ -106,7 +104,7 @@ class TaskQueue:
         if not self.waits:
             return
         soonest = self.outlook.soonest(family)
-        time = soonest - self.pool.setup[family]
+        time = soonest - self.outlook.reach[family]
         if time > self.tasks.now:
             self.offered[family] = NEVER
             if soonest != NEVER and time < self.armed[family]:

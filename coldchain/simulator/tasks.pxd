@@ -8,7 +8,7 @@ cdef class Tasks:
     cdef readonly object columns
     cdef readonly int64_t now
     cdef readonly bint exact
-    cdef int count, jobs, families
+    cdef readonly int count, jobs, families
     cdef Graph graph
     cdef readonly int64_t[:] duration, release, end
     cdef readonly int[:] family, job, blockers, first_child, slot, environment
