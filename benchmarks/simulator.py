@@ -38,7 +38,9 @@ def simpy_model(frame):
         latencies.append(clock.now - arrived)
 
     def arrivals():
-        for arrival, *facts in zip(*(frame[c].tolist() for c in ("arrival", "family", "duration", "setup")), strict=True):
+        for arrival, *facts in zip(
+            *(frame[c].tolist() for c in ("arrival", "family", "duration", "setup")), strict=True
+        ):
             yield clock.timeout(arrival - clock.now)
             clock.process(call(*facts))
 
@@ -60,7 +62,10 @@ def beside_simpy():
 
     times = best_of(5, ours=ours, simpy=lambda: simpy_model(frame))
     print(f"SimPy: {times['simpy'][0] / times['ours'][0]:.1f}× its speed", end=" ")
-    print(f"({count / times['ours'][0] / 1e6:.2f} against {count / times['simpy'][0] / 1e6:.2f} million calls per CPU-second;", end=" ")
+    print(
+        f"({count / times['ours'][0] / 1e6:.2f} against {count / times['simpy'][0] / 1e6:.2f} million calls per CPU-second;",
+        end=" ",
+    )
     print(f"mean latency {ours()['mean'][0] / SECOND:.4f} s against {simpy_model(frame) / SECOND:.4f} s)")
 
 
@@ -78,7 +83,9 @@ def beside_simfaas():
     with contextlib.redirect_stdout(io.StringIO()):
         peer_time = timed(lambda: peer.generate_trace(debug_print=False, progress=False))[0]
     rng = np.random.default_rng(0)
-    instance = coldchain.Instance.from_frame(poisson_calls(count, rate, "f", rng.exponential(warm, count), 1, setup, rng), time_unit="us")
+    instance = coldchain.Instance.from_frame(
+        poisson_calls(count, rate, "f", rng.exponential(warm, count), 1, setup, rng), time_unit="us"
+    )
 
     def ours():
         return coldchain.simulate(instance, machines=1, capacity=1000, keep_alive=f"{keep_alive}s", policies="fifo")
@@ -90,7 +97,9 @@ def beside_simfaas():
 def beside_baseline():
     """One instance of each of the paper's 72 kinds, on all 15 clusters, under all 90 policies."""
     policies, ours, theirs, worst = coldchain.Policy.paper()[:90], 0, 0, 0
-    grid = list(product((10, 20, 50, 100, 200, 500), ("0", "10-20", "100-200", "1000-2000"), ("2-10", "10-20", "50-100")))
+    grid = list(
+        product((10, 20, 50, 100, 200, 500), ("0", "10-20", "100-200", "1000-2000"), ("2-10", "10-20", "50-100"))
+    )
     with tempfile.TemporaryDirectory() as folder:
         program = compile_baseline(traces(), Path(folder))
         for seed, (families, setup, length) in enumerate(grid):
@@ -102,7 +111,9 @@ def beside_baseline():
             worst = max(worst, abs(pd.concat(results)["mean"] - means).max())
     tasks = len(grid) * len(CLUSTERS) * len(policies) * 1000 / 1e6
     print(f"baseline.cpp: {theirs / ours:.2f}× its speed", end=" ")
-    print(f"({tasks / ours:.2f} against {tasks / theirs:.2f} million tasks per CPU-second; means differ by {worst:.0e} at most)")
+    print(
+        f"({tasks / ours:.2f} against {tasks / theirs:.2f} million tasks per CPU-second; means differ by {worst:.0e} at most)"
+    )
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from .api.workloads import generate as generate
 from .api.workloads import remake as remake
 from .errors import ColdchainError as ColdchainError
 from .errors import ColdchainWarning as ColdchainWarning
-from .instance.model import Instance as Instance
 from .exports.formats import export as export
+from .instance.model import Instance as Instance
 from .simulator.custom import Environment as Environment
 from .simulator.custom import Eviction as Eviction
 from .simulator.custom import Family as Family

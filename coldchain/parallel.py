@@ -1,6 +1,7 @@
 """Work spread with Dask. Results come back to the caller, who alone writes, so workers need no shared output."""
 
 import logging
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,32 +27,47 @@ class Workers:
     count: int
     client: Any = None
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
-        """Results in order. Only `ahead` per worker are in flight, which keeps memory flat."""
+    def map(
+        self,
+        work: Callable[[Item], Result],
+        items: Iterable[Item],
+        ahead: int = 2,
+        if_killed: Callable[[Item, str], Result] | None = None,
+    ) -> Iterator[Result]:
+        """Results in order. Only `ahead` per worker are in flight, which keeps memory flat.
+
+        `if_killed` stands in for an item that takes down every worker that tries it.
+        """
         calls = (partial(work, item) for item in items)
         if self.client is not None:
-            yield from self._on_cluster(calls, ahead)
+            yield from self._on_cluster(calls, ahead, if_killed)
         elif self.count == 1:
             yield from (call() for call in calls)
         else:
             while graph := {f"call-{i}": (call,) for i, call in enumerate(islice(calls, ahead * self.count))}:
                 yield from dask.threaded.get(graph, list(graph), num_workers=self.count)
 
-    def _on_cluster(self, calls: Iterator[Callable[[], Result]], ahead: int) -> Iterator[Result]:
+    def _on_cluster(
+        self, calls: "Iterator[partial[Result]]", ahead: int, if_killed: Callable[[Any, str], Result] | None
+    ) -> Iterator[Result]:
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker
 
-        flying: deque[Any] = deque()
+        flying: deque[tuple[Any, Any]] = deque()
         while True:
             for call in islice(calls, ahead * self.count - len(flying)):
-                flying.append(self.client.submit(call, pure=False))
+                flying.append((call.args[0], self.client.submit(call, key=f"coldchain-{uuid.uuid4().hex}")))
             if not flying:
                 return
+            item, future = flying.popleft()
             try:
-                yield flying.popleft().result()
+                yield future.result()
             except KilledWorker as error:
-                raise ColdchainError("Dask workers keep dying on one task. They may be short of memory.") from error
+                message = "Dask workers keep dying on this task. They may be short of memory."
+                if if_killed is None:
+                    raise ColdchainError(message) from error
+                yield if_killed(item, message)
             except CancelledError as error:
                 raise ColdchainError("The connection to the Dask scheduler was lost.") from error
 

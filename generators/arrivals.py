@@ -6,7 +6,7 @@ import numpy as np
 
 from coldchain import limits
 from coldchain.arrays import Floats, Ints
-from coldchain.errors import ColdchainError, warn
+from coldchain.errors import ColdchainError
 from coldchain.instance.parquet_form import Header
 from coldchain.units import MEMORY, TIME, parse_rate
 from generators.recipe import Recipe

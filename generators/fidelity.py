@@ -62,9 +62,9 @@ def samples(subject: Instance | Profile | str | Path, profile: Profile | str | P
     if isinstance(subject, str | Path):
         subject = open_either(subject)
     if isinstance(subject, Profile):
-        return _of_profile(subject, False), _of_profile(as_profile(profile), False)
+        return sample_of_profile(subject, False), sample_of_profile(as_profile(profile), False)
     reuses_workflows = "trace" in str(((subject._header.recipe or {}).get("options") or {}).get("shape"))
-    return _of_instance(subject), _of_profile(as_profile(profile), reuses_workflows)
+    return _of_instance(subject), sample_of_profile(as_profile(profile), reuses_workflows)
 
 
 def open_either(path: str | Path) -> Instance | Profile:
@@ -104,7 +104,7 @@ def _of_instance(instance: Instance) -> Sample:
     return Sample(values, dict(header.origins))
 
 
-def _of_profile(profile: Profile, prefer_workflows: bool) -> Sample:
+def sample_of_profile(profile: Profile, prefer_workflows: bool) -> Sample:
     facts, table, rng = profile._facts, profile._families, np.random.default_rng(0)
     if facts.kind == "runs":
         kinds, durations = np.repeat(np.arange(len(table)), table["runs"]), sorted_runs(profile)

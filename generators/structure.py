@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import replace
 
-import networkx as nx
 import numpy as np
 
 from coldchain import limits

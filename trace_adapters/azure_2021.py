@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coldchain.errors import ColdchainError
 from coldchain.files.numbers import decimals
 from coldchain.files.sheet import MissingColumnError, find_title, read_sheet
 from coldchain.files.spreadsheet import unguard

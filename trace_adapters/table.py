@@ -10,13 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coldchain import limits
 from coldchain.arrays import Floats
 from coldchain.errors import ColdchainError, choose, unknown, warn
 from coldchain.files.numbers import decimals, is_numeric
 from coldchain.files.sheet import MissingColumnError, Sheet, find_title, normal_name
 from coldchain.files.timestamps import timestamps
-from coldchain.units import MEMORY, SECOND, TIME
+from coldchain.units import MEMORY, TIME
 from trace_adapters.adapter import Adapter, Ingestion, Options, whole_mebibytes
 from trace_adapters.log_files import read_log
 from trace_adapters.profiles.dags import JobSieve

@@ -21,7 +21,7 @@ class Guarded:
         self.name = rule.__name__ if isinstance(rule, type) else type(rule).__name__
         try:
             self.rule = rule() if isinstance(rule, type) else copy.deepcopy(rule)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise failure(f"Making {self.name}", error) from error
 
     def key(self, task: Task) -> int:
@@ -63,14 +63,14 @@ class Guarded:
     def _call(self, method: str, *arguments: object) -> Any:
         try:
             return getattr(self.rule, method)(*arguments)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise failure(f"{self.name}.{method}", error) from error
 
     def _illegal(self, method: str, value: object, expected: str) -> ColdchainError:
         return ColdchainError(f"{self.name}.{method} returned {value!r:.80}, but must return {expected}.")
 
 
-def failure(action: str, error: Exception) -> ColdchainError:
+def failure(action: str, error: BaseException) -> ColdchainError:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if frame.filename != "<string>"]
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
     return ColdchainError(f"{action} raised {type(error).__name__}: {error}{place}")

@@ -40,6 +40,6 @@ def _classes(path: str, source: bytes) -> dict[str, type]:
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:
         exec(compile(source, path, "exec"), module.__dict__)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise failure(f"Loading {path}", error) from error
     return {name: value for name, value in vars(module).items() if isinstance(value, type)}

@@ -34,6 +34,7 @@ class Runner:
     """After `run`, `tasks`, `pool` and `tally` hold that run until the next. Do not reuse one whose run raised."""
 
     def __init__(self, instance: Instance, setting: Setting) -> None:
+        setting.require_fit(instance)
         if not COMPILED:
             warn("The engine is not compiled, so it is slow. Install a C compiler, then reinstall coldchain.")
         self.instance = instance

@@ -34,13 +34,6 @@ class Setting:
         warmup: float = 0.0,
     ) -> Self:
         size = MEMORY.parse(capacity, instance.memory_unit, "capacity")
-        columns = instance._columns
-        if (needed := int(columns.memory.max())) > size:
-            shown = [format_memory(amount, instance.memory_unit) for amount in (needed, size)]
-            raise ColdchainError(
-                f"The {columns.name_family(int(np.argmax(columns.memory)))} needs {shown[0]} of memory, more than "
-                f"a machine's capacity of {shown[1]}. Raise the capacity to at least {shown[0]}."
-            )
         if not 0 <= warmup < 1:
             raise ColdchainError(f"warmup is the share of jobs left out, from 0 to below 1, not {warmup}.")
         return cls(
@@ -51,3 +44,12 @@ class Setting:
             choose("knowledge", knowledge, KNOWLEDGE),
             float(warmup),
         )
+
+    def require_fit(self, instance: Instance) -> None:
+        columns = instance._columns
+        if (needed := int(columns.memory.max())) > self.capacity:
+            shown = [format_memory(amount, instance.memory_unit) for amount in (needed, self.capacity)]
+            raise ColdchainError(
+                f"The {columns.name_family(int(np.argmax(columns.memory)))} needs {shown[0]} of memory, more than "
+                f"a machine's capacity of {shown[1]}. Raise the capacity to at least {shown[0]}."
+            )

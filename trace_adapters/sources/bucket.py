@@ -48,7 +48,7 @@ class Access:
             advice = "Check your account's access." if self.credentials else "If it is private, pass --credentials."
             raise ColdchainError(f"{address} refuses access. {advice}") from error
         except GoogleAuthError as error:
-            raise ColdchainError(f"No Google credentials work. Run `gcloud auth application-default login`.") from error
+            raise ColdchainError("No Google credentials work. Run `gcloud auth application-default login`.") from error
         except (exceptions.GoogleAPIError, requests.RequestException, InvalidResponse) as error:
             cause = getattr(error, "cause", None) or error
             offline = isinstance(cause, requests.ConnectionError | requests.Timeout)

@@ -1,0 +1,1 @@
+"""Instances and schedules in the formats of other tools."""

@@ -1,0 +1,101 @@
+"""The export formats, and what each one loses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from coldchain import limits
+from coldchain.arrays import Ints
+from coldchain.errors import ColdchainError, choose
+from coldchain.exports import azure, chrome, graphs, plain_csv
+from coldchain.instance.model import Instance, as_instance
+from coldchain.simulator.schedule import Schedule
+from coldchain.units import ABSTRACT, MEMORY, TIME, Dimension
+
+
+@dataclass(frozen=True)
+class Format:
+    # Returns what it had to change in this instance, if anything.
+    write: Callable[[Instance, Path], list[str] | None]
+    loses: str
+    real_time: bool = False
+    real_memory: bool = False
+
+
+FORMATS = {
+    "azure-2021": Format(
+        azure.write_calls, "Jobs, edges, memory and setup. Each task is a call at its earliest possible start.", True
+    ),
+    "invitro": Format(
+        azure.write_invitro,
+        "Jobs, edges and setup. Calls become counts per minute, and durations percentiles.",
+        True,
+        True,
+    ),
+    "wfformat": Format(graphs.write_wfformat, "Arrivals, setup and extra columns.", True, True),
+    "graphml": Format(graphs.write_graphml, "The recipe and extra columns."),
+    "csv": Format(
+        plain_csv.write_instance, "The recipe, the credit and the origins. Ids and extra columns become text."
+    ),
+}
+_SCHEDULE_FORMAT = "chrome"
+
+
+def export(
+    source: Instance | Schedule | str | Path,
+    to: str,
+    output: str | Path,
+    *,
+    time_unit: str | None = None,
+    memory_unit: str | None = None,
+) -> list[str]:
+    """Write an instance in another format, or a schedule as a `chrome` trace. Returns what the format loses.
+
+    `time_unit` and `memory_unit` say what one abstract unit is worth, such as `10ms` and `128MiB`.
+    """
+    target = choose("format", to, {**FORMATS, _SCHEDULE_FORMAT: None})
+    if isinstance(source, str | Path):
+        if Path(source).resolve() == Path(output).resolve():
+            raise ColdchainError(f"The export would replace its own source, {source}. Choose another name.")
+        source = Schedule.load(source) if target is None and Path(source).is_dir() else as_instance(source)
+    if isinstance(source, Schedule):
+        if target is not None:
+            raise ColdchainError(f"A schedule exports only to {_SCHEDULE_FORMAT}.")
+        chrome.write_trace(source, Path(output), _worth(TIME, source.metadata["time_unit"], time_unit) or 1)
+        return ["Memory, arrivals and edges."]
+    if target is None:
+        raise ColdchainError("A Chrome trace shows a schedule. Make one with `coldchain simulate --schedule DIR`.")
+    source = _in_real_units(source, time_unit, memory_unit)
+    if target.real_time and source.time_unit == ABSTRACT:
+        raise ColdchainError(f"{to} counts real time. Say what one abstract unit is worth: --time-unit 10ms.")
+    if target.real_memory and source.memory_unit == ABSTRACT:
+        raise ColdchainError(f"{to} counts real memory. Say what one abstract unit is worth: --memory-unit 128MiB.")
+    return [target.loses, *(target.write(source, Path(output)) or [])]
+
+
+def _worth(dimension: Dimension, unit: str, amount: str | None) -> int | None:
+    if amount is None:
+        return None
+    if unit != ABSTRACT:
+        raise ColdchainError(f"The {dimension.name} here is already real, so {dimension.name}-unit has no meaning.")
+    worth = dimension.parse(amount, dimension.real_unit, f"{dimension.name}-unit")
+    return limits.require_count(f"{dimension.name}-unit", worth, dimension.limit)
+
+
+def _in_real_units(instance: Instance, time_unit: str | None, memory_unit: str | None) -> Instance:
+    columns, header = instance._columns, instance._header
+
+    def scaled(values: Ints, factor: int) -> Ints:
+        limits.require_within("A value in real units", int(values.max()) * factor, limits.TIME)
+        return np.asarray(values * factor)
+
+    if tick := _worth(TIME, header.time_unit, time_unit):
+        arrival, duration, setup = (scaled(times, tick) for times in (columns.arrival, columns.duration, columns.setup))
+        columns = replace(columns, arrival=arrival, duration=duration, setup=setup)
+        header = header.model_copy(update={"time_unit": TIME.real_unit})
+    if size := _worth(MEMORY, header.memory_unit, memory_unit):
+        columns = replace(columns, memory=scaled(columns.memory, size))
+        header = header.model_copy(update={"memory_unit": MEMORY.real_unit})
+    return Instance(columns, header)

@@ -1,0 +1,228 @@
+"""Each command's flags and help. The work is imported only when a command runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from coldchain.errors import ColdchainError
+from pipeline.cli.options import (
+    CAPACITY,
+    Adapter,
+    AsJson,
+    InstanceFile,
+    PolicyFlags,
+    Scheduler,
+    Seed,
+    Source,
+    TraceFlags,
+    WorkerCount,
+    WorkloadFlags,
+    flag,
+)
+
+KeepIn = Annotated[
+    Path | None,
+    flag("Keep the instance, the results and an HTML report in this folder.", "-o", "--output", metavar="DIR"),
+]
+
+
+def demo(output: KeepIn = None, seed: Seed = 0, as_json: AsJson = False) -> None:
+    """Compare schedulers on a workload made from a bundled Google summary. Needs no network.
+
+    Example: coldchain demo -o demo
+    """
+    from pipeline.cli import views
+    from pipeline.end_to_end import run_demo
+
+    views.show_run(run_demo(output, seed), as_json)
+
+
+def run(
+    adapter: Adapter,
+    source: Source = None,
+    *,
+    output: KeepIn = None,
+    machines: Annotated[int, flag("Default 16.")] = 16,
+    capacity: Annotated[str | None, flag("A machine's memory. Default 16GiB, doubled until every family fits.")] = None,
+    policy: PolicyFlags,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    trace: TraceFlags,
+    workload: WorkloadFlags,
+) -> None:
+    """Ingest a trace, generate an instance and simulate it, in one go.
+
+    Example: coldchain run google-2011 --parts 0-9 --median-duration 500ms --load 0.5 -o google
+    """
+    from pipeline.cli import views
+    from pipeline.end_to_end import Simulation, run_trace
+
+    simulation = Simulation(machines, capacity, seed, policy.given())
+    views.show_run(run_trace(adapter, source, trace.given(), workload.given(), simulation, output), as_json)
+
+
+def ingest(
+    adapter: Adapter,
+    source: Source = None,
+    *,
+    output: Annotated[Path, flag("The profile's folder.", "-o", "--output", metavar="PROFILE")],
+    summary: Annotated[bool, flag("Keep only figures per family, under new names.", "--summary")] = False,
+    as_json: AsJson = False,
+    trace: TraceFlags,
+) -> None:
+    """Read a trace into a profile.
+
+    Example: coldchain ingest google-2011 --parts 0-9 -o google
+    """
+    from pipeline.cli import views
+    from trace_adapters import ingestion
+
+    views.show_ingested(ingestion.ingest(adapter, source, output, summary=summary, **trace.given()), as_json)
+
+
+def generate(
+    profile: Annotated[
+        str | None, typer.Argument(help="A profile, or bundled:google-2011. Without one: the paper's generator.")
+    ] = None,
+    *,
+    output: Annotated[Path, flag("The instance's Parquet file.", "-o", "--output", metavar="FILE")],
+    seed: Annotated[int | None, flag("Fixes every random choice. Default 0.")] = None,
+    remake: Annotated[Path | None, flag("Follow the recipe stored in this instance.", metavar="FILE")] = None,
+    machines: Annotated[int | None, flag("For --load.")] = None,
+    capacity: Annotated[str | None, flag("For --load.")] = None,
+    as_json: AsJson = False,
+    workload: WorkloadFlags,
+) -> None:
+    """Make an instance from a profile, or as the paper did.
+
+    Example: coldchain generate bundled:google-2011 --shape fork-join --median-duration 500ms --rate 20/s -o w.parquet
+    """
+    from generators import generation
+    from pipeline.cli import views
+
+    own = {"seed": seed, "machines": machines, "capacity": capacity}
+    options = {
+        name: value for name, value in (workload.given() | own).items() if value is not None and value is not False
+    }
+    if remake and (extra := options.keys() - {"shapes_from"}):
+        raise ColdchainError(f"--remake follows the stored recipe, so it takes no --{extra.pop().replace('_', '-')}.")
+    instance = generation.remake(remake, profile, **options) if remake else generation.generate(profile, **options)
+    instance.save(output)
+    views.show_generated(instance, output, as_json)
+
+
+def simulate(
+    file: InstanceFile,
+    *,
+    machines: Annotated[int, flag("How many.", metavar="M")],
+    capacity: Annotated[str, flag(CAPACITY, metavar="Q")],
+    policy: PolicyFlags,
+    seed: Seed = 0,
+    schedule: Annotated[Path | None, flag("Write the schedule to this folder.", metavar="DIR")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run policies on an instance, and report their latencies.
+
+    Example: coldchain simulate w.parquet --machines 16 --capacity 64GiB --policy ow --policy thrifty
+    """
+    from coldchain.simulator import simulation
+    from pipeline.cli import result_views
+
+    results = simulation.simulate(
+        file, machines=machines, capacity=capacity, seed=seed, schedule=schedule, **policy.given()
+    )
+    result_views.show_results(results, as_json)
+
+
+def inspect(
+    path: Annotated[str, typer.Argument(metavar="FILE|PROFILE", help="An instance, a profile, a schedule or a study.")],
+    against: Annotated[str | None, flag("Measure the distance from this profile.", metavar="PROFILE")] = None,
+    output: Annotated[
+        Path | None, flag("Draw an HTML report into this folder.", "-o", "--output", metavar="DIR")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Describe anything that coldchain wrote, or say how far an instance is from its trace.
+
+    Example: coldchain inspect w.parquet --against bundled:google-2011 -o fidelity
+    """
+    from pipeline.cli import views
+    from pipeline.inspection import describe_path, draw
+
+    description = describe_path(path, against)
+    if output:
+        draw(description, output)
+    views.show_description(description, output, as_json)
+
+
+def study(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE.toml|paper", help="A study file, or paper for the paper's grid.")
+    ],
+    output: Annotated[
+        Path, flag("The study's folder. A study that was stopped resumes there.", "-o", "--output", metavar="DIR")
+    ],
+    quick: Annotated[bool, flag("paper: run only a slice.", "--quick")] = False,
+    scheduler: Scheduler = None,
+    workers: WorkerCount = None,
+    restart: Annotated[bool, flag("Discard the folder's earlier results.", "--restart")] = False,
+    csv: Annotated[bool, flag("Also write results.csv.", "--csv")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Sweep workloads, clusters, loads, policies and seeds, and write a report.
+
+    Example: coldchain study paper --quick -o paper
+    """
+    from pipeline.cli import views
+    from pipeline.studies import running
+
+    finished = running.study(file, output, quick=quick, scheduler=scheduler, workers=workers, restart=restart, csv=csv)
+    views.show_study(finished, output, file == "paper", as_json)
+    if finished.results["error"].notna().any():
+        raise typer.Exit(1)
+
+
+def size(
+    file: InstanceFile,
+    *,
+    p95: Annotated[str, flag("The latency to stay within, like 2s.", metavar="T")],
+    capacity: Annotated[str, flag(CAPACITY, metavar="Q")],
+    max_machines: Annotated[int, flag("Try every count up to this. Default 64.")] = 64,
+    policy: PolicyFlags,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Find how many machines keep p95 under a target, for each policy.
+
+    Example: coldchain size w.parquet --p95 30s --capacity 64GiB
+    """
+    from coldchain.simulator import sizing
+    from pipeline.cli import result_views
+
+    answers = sizing.size(file, p95=p95, capacity=capacity, max_machines=max_machines, seed=seed, **policy.given())
+    result_views.show_sizes(answers, max_machines, as_json)
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="An instance, or a schedule's folder.")],
+    to: Annotated[
+        str, flag("azure-2021, invitro, wfformat, graphml or csv; for a schedule, chrome.", metavar="FORMAT")
+    ],
+    output: Annotated[Path, flag("A file; for invitro and wfformat, a folder.", "-o", "--output")],
+    time_unit: Annotated[str | None, flag("What one abstract unit of time is worth, like 10ms.")] = None,
+    memory_unit: Annotated[str | None, flag("What one abstract unit of memory is worth, like 128MiB.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write an instance or a schedule for another tool.
+
+    Example: coldchain export w.parquet --to wfformat -o workflows
+    """
+    from coldchain.exports import formats
+    from pipeline.cli import terminal
+
+    loses = formats.export(file, to, output, time_unit=time_unit, memory_unit=memory_unit)
+    if as_json:
+        terminal.show_json({"output": str(output), "format": to, "loses": loses})
+    else:
+        terminal.say(f"Wrote {output}. Lost in this format: {' '.join(loses)}")

@@ -1,0 +1,55 @@
+"""The commands, and how a failure ends."""
+
+import sys
+
+import typer
+
+from coldchain.errors import ColdchainError
+from pipeline.cli import commands, terminal
+from pipeline.cli.options import with_groups
+
+app = typer.Typer(
+    help="Build serverless workloads from traces, and replay them under schedulers. Start with: coldchain demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name in ("demo", "run", "ingest", "generate", "simulate", "inspect", "study", "size", "export"):
+    app.command(_name)(with_groups(getattr(commands, _name)))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        from coldchain.binaries import is_compiled
+
+        terminal.say(
+            f"coldchain {version('coldchain')}, engine {'compiled' if is_compiled() else 'not compiled (slow)'}"
+        )
+        raise typer.Exit
+
+
+@app.callback()
+def _global_flags(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    pass
+
+
+def run_command(arguments: list[str] | None = None) -> None:
+    try:
+        with terminal.listening():
+            app(arguments, prog_name="coldchain")
+    except ColdchainError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("Out of memory. Use fewer tasks or a shorter window; a simulation takes up to 200 bytes per task.")
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+
+
+def _fail(message: str) -> None:
+    terminal.tell("Error: ", message, "bold red")
+    sys.exit(1)

@@ -1,0 +1,175 @@
+"""The flags that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from coldchain.errors import ColdchainError
+
+
+def flag(text: str, *names: str, panel: str | None = None, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
+
+
+AsJson = Annotated[bool, flag("Print one JSON document and nothing else.", "--json")]
+Seed = Annotated[int, flag("Fixes every random choice. Default 0.")]
+Scheduler = Annotated[str | None, flag("Run on the Dask cluster at this address.", metavar="ADDRESS")]
+WorkerCount = Annotated[int | None, flag("Local workers. Default: one per core.")]
+Adapter = Annotated[
+    str, typer.Argument(help="google-2011, google-2019, azure-2019, azure-2021, alibaba-2018, wfformat or table.")
+]
+Source = Annotated[
+    str | None, typer.Argument(help="A folder, a file or gs://BUCKET. Default: the trace's public bucket.")
+]
+InstanceFile = Annotated[Path, typer.Argument(metavar="FILE", help="An instance, Parquet or CSV.")]
+CAPACITY = "A machine's memory: 16GiB, or a bare number in abstract units."
+_TRACE, _JOBS, _TIMES, _ARRIVALS = "Trace", "Jobs and families", "Durations and setups", "Arrivals"
+
+
+class Group:
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None and value != []}
+
+
+@dataclass
+class TraceFlags(Group):
+    parts: Annotated[str | None, flag("Google: the parts to read, like 0-9.", panel=_TRACE, metavar="A-B")] = None
+    window: Annotated[str | None, flag("Google: a range of trace time, like 2h-6h.", panel=_TRACE)] = None
+    cell: Annotated[str | None, flag("google-2019: the cell, a to h. Default a.", panel=_TRACE)] = None
+    links: Annotated[
+        bool | None, flag("google-2011: mine pipelines. On by default.", "--links/--no-links", panel=_TRACE)
+    ] = None
+    link_parts: Annotated[
+        str | None, flag("google-2011: mine these parts, not --parts.", panel=_TRACE, metavar="A-B")
+    ] = None
+    memory_from: Annotated[str | None, flag("Google: requests (default) or usage.", panel=_TRACE)] = None
+    usage: Annotated[
+        Path | None, flag("google-2011: take memory from this task_usage file or folder.", panel=_TRACE)
+    ] = None
+    machine_memory: Annotated[
+        str | None, flag("Google, Alibaba: the largest machine. Default 64GiB.", panel=_TRACE)
+    ] = None
+    default_memory: Annotated[str | None, flag("For a trace with no memory. Default 256MiB.", panel=_TRACE)] = None
+    days: Annotated[str | None, flag("azure-2019: days, like 1-2.", panel=_TRACE, metavar="A-B")] = None
+    minutes: Annotated[
+        str | None, flag("azure-2019: minutes of each day, like 480-540.", panel=_TRACE, metavar="A-B")
+    ] = None
+    column: Annotated[
+        list[str] | None,
+        flag(
+            "table: repeat for each of function, duration, start, end, time, memory, request, task, parents, cold-start and app.",
+            panel=_TRACE,
+            metavar="ROLE=TITLE[:UNIT]",
+        ),
+    ] = None
+    date_order: Annotated[str | None, flag("table: dmy or mdy, for dates like 01/02/2024.", panel=_TRACE)] = None
+    encoding: Annotated[str | None, flag("table: the text encoding. Default UTF-8.", panel=_TRACE)] = None
+    cache: Annotated[Path | None, flag("Keep downloads in this folder.", panel=_TRACE)] = None
+    no_cache: Annotated[bool, flag("Keep no downloads.", "--no-cache", panel=_TRACE)] = False
+    credentials: Annotated[
+        bool, flag("Use your Google credentials, for a private bucket.", "--credentials", panel=_TRACE)
+    ] = False
+    scheduler: Scheduler = None
+    workers: WorkerCount = None
+
+    def given(self) -> dict[str, Any]:
+        options = super().given()
+        if options.pop("no_cache"):
+            options["cache"] = False
+        for mapping in options.pop("column", []):
+            role, equals, title = mapping.partition("=")
+            if not equals or role in options.setdefault("columns", {}):
+                raise ColdchainError(f"--column {mapping}: give each role once, like --column duration=latency:ms.")
+            options["columns"][role] = title
+        return options
+
+
+@dataclass
+class WorkloadFlags(Group):
+    tasks: Annotated[int | None, flag("Exactly this many. Default 10,000, or 1,000 with no profile.", panel=_JOBS)] = (
+        None
+    )
+    shape: Annotated[
+        str | None,
+        flag(
+            "chain (default), out-tree, in-tree, fork-join, layered, series-parallel, trace, or a mix: chain:3,layered:1.",
+            panel=_JOBS,
+        ),
+    ] = None
+    length: Annotated[
+        str | None, flag("Tasks in a job. Default 2-10, or 10-20 with no profile.", panel=_JOBS, metavar="A-B")
+    ] = None
+    depth: Annotated[str | None, flag("Levels in a job.", panel=_JOBS, metavar="A-B")] = None
+    width: Annotated[int | None, flag("The most tasks on one level.", panel=_JOBS)] = None
+    density: Annotated[float | None, flag("layered: the chance of each optional edge. Default 0.2.", panel=_JOBS)] = (
+        None
+    )
+    shapes_from: Annotated[str | None, flag("Take the DAGs of this other profile.", panel=_JOBS, metavar="PROFILE")] = (
+        None
+    )
+    families: Annotated[int | None, flag("Use only this many. Default: all, or 50 with no profile.", panel=_JOBS)] = (
+        None
+    )
+    popularity: Annotated[str | None, flag("Draw families by their runs (default) or jobs.", panel=_JOBS)] = None
+    applications: Annotated[int | None, flag("Repeat this many fixed workflows.", panel=_JOBS)] = None
+    skew: Annotated[float | None, flag("Zipf exponent of the applications' popularity. Default 1.", panel=_JOBS)] = None
+    shared: Annotated[
+        float | None, flag("Share of their steps that call shared functions. Default 0.2.", panel=_JOBS)
+    ] = None
+    replay: Annotated[bool, flag("Keep the trace's own runs and arrivals.", "--replay", panel=_JOBS)] = False
+    replay_as: Annotated[str | None, flag("jobs (default), or runs: each a request of its own.", panel=_JOBS)] = None
+    durations: Annotated[str | None, flag("per-task (default) or per-family.", panel=_TIMES)] = None
+    median_duration: Annotated[str | None, flag("Rescale durations to this median, like 500ms.", panel=_TIMES)] = None
+    setup: Annotated[
+        str | None,
+        flag("100ms-2s, 500ms, 2x, huawei (default for a trace), aws-lambda, aws-lambda:java or trace.", panel=_TIMES),
+    ] = None
+    arrivals: Annotated[
+        str | None, flag("zero (default), poisson (default if paced), bursty or trace.", panel=_ARRIVALS)
+    ] = None
+    rate: Annotated[str | None, flag("Jobs per time, like 100/s.", panel=_ARRIVALS)] = None
+    span: Annotated[str | None, flag("How long jobs keep arriving, like 10min.", panel=_ARRIVALS)] = None
+    load: Annotated[float | None, flag("Pace arrivals to this load on --machines of --capacity.", panel=_ARRIVALS)] = (
+        None
+    )
+    cv: Annotated[float | None, flag("bursty: the gaps' coefficient of variation. Default 3.", panel=_ARRIVALS)] = None
+
+
+@dataclass
+class PolicyFlags(Group):
+    policies: Annotated[
+        list[str] | None,
+        flag(
+            "Repeat to compare: thrifty, ow, ef+wait+start, FILE.py:CLASS+wait, or paper for all 91.",
+            "--policy",
+            metavar="NAME",
+        ),
+    ] = None
+    keep_alive: Annotated[str | None, flag("Remove an environment idle this long, like 10min.", metavar="T")] = None
+    knowledge: Annotated[str | None, flag("What policies know of durations: exact (default) or family-mean.")] = None
+    warmup: Annotated[float | None, flag("Leave this share of the first jobs out, like 0.1.")] = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a Group parameter as a flag of its own, and gather them again for the command."""
+    parameters, groups = [], {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def gathered(**flags: Any) -> None:
+        filled = {name: group(**{f.name: flags.pop(f.name) for f in fields(group)}) for name, group in groups.items()}
+        command(**flags, **filled)
+
+    gathered.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

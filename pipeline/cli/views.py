@@ -1,0 +1,101 @@
+"""How profiles, instances, runs and studies are printed."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coldchain.instance.model import Instance
+from pipeline.cli.result_views import show_results
+from pipeline.cli.terminal import records, say, show_json, show_table
+
+if TYPE_CHECKING:
+    from pipeline.end_to_end import Outcome
+    from pipeline.inspection import Description
+    from pipeline.studies.store import Study
+    from trace_adapters.profiles.profile import Profile
+
+_MOST_ROWS, _MOST_POLICIES = 60, 10
+
+
+def _counts(instance: Instance) -> dict[str, int]:
+    columns = instance._columns
+    return {
+        "tasks": len(instance),
+        "jobs": instance.jobs,
+        "families": len(columns.memory),
+        "edges": len(columns.parents),
+    }
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def show_ingested(profile: "Profile", as_json: bool) -> None:
+    from pipeline.inspection import ledger_table
+
+    if as_json:
+        show_json({"output": str(profile.path), **profile.metadata})
+        return
+    say(f"Wrote {profile.path}: {_listed(profile.metadata['totals'])}")
+    show_table(ledger_table(profile))
+
+
+def show_generated(instance: Instance, output: Path, as_json: bool) -> None:
+    if as_json:
+        show_json({"output": str(output), "totals": _counts(instance), "hash": instance.hash, **instance.metadata})
+    else:
+        say(f"Wrote {output}: {_listed(_counts(instance))}")
+
+
+def show_run(outcome: "Outcome", as_json: bool) -> None:
+    counts, output = _counts(outcome.instance), outcome.output
+    if not as_json:
+        say(f"{outcome.title}: {_listed(counts)}")
+    show_results(outcome.results, as_json, {"totals": counts, "output": output and str(output)})
+    if output and not as_json:
+        say(f"Report, with intervals over seeds: {output / 'report.html'}")
+
+
+def show_description(description: "Description", output: Path | None, as_json: bool) -> None:
+    if as_json:
+        show_json(description.facts | {name: records(table.data) for name, table in description.tables.items()})
+        return
+    say("\n".join([description.finding, *description.lines]))
+    for table in description.tables.values():
+        if len(table.shown):
+            show_table(table.shown, table.heading)
+    if output:
+        say(f"\nReport: {output / 'report.html'}")
+
+
+def show_study(study: "Study", output: Path, is_paper: bool, as_json: bool) -> None:
+    from pipeline.studies.findings import Findings
+    from pipeline.studies.paper import claims
+
+    failed = int(study.results["error"].notna().sum())
+    document = {
+        "output": str(output),
+        "time_unit": study.metadata["time_unit"],
+        "runs": len(study.results),
+        "failed": failed,
+    }
+    if failed == len(study.results):
+        return show_json(document) if as_json else None
+    findings = Findings(study)
+    verdicts = claims(study.results) if is_paper else None
+    if as_json:
+        tables = {
+            "ranking": findings.ranking,
+            **({"summary": findings.summary} if verdicts is None else {"claims": verdicts}),
+        }
+        return show_json(
+            {**document, "finding": findings.headline(), **{name: records(t) for name, t in tables.items()}}
+        )
+    say(findings.headline())
+    if verdicts is not None:
+        show_table(verdicts.assign(holds=verdicts["holds"].map({True: "holds", False: "differs"}).fillna("")))
+    elif len(findings.summary) <= _MOST_ROWS:
+        show_table(findings.latency_table())
+    else:
+        show_table(findings.ranking_table().head(_MOST_POLICIES))
+    return say(f"\nReport: {output / 'report.html'}\nResults: {output / 'results.parquet'}")

@@ -1,0 +1,212 @@
+"""Descriptions of what coldchain wrote, as data for JSON and as text for people."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from coldchain.errors import ColdchainError
+from coldchain.files.atomic import replacing_folder
+from coldchain.instance.model import Instance
+from coldchain.simulator.metrics import PARTS_OF_LATENCY
+from coldchain.simulator.schedule import Schedule
+from coldchain.units import MEBIBYTES, MICROSECONDS, format_memory, format_number, format_time
+from generators.fidelity import Sample, compare, open_either, sample_of_profile, samples
+from pipeline.studies.findings import Findings
+from pipeline.studies.store import Study
+from trace_adapters.profiles.profile import Profile
+
+_TOP = 10
+_PERCENTS = {"min": 0, "p5": 5, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99": 99, "max": 100}
+
+
+@dataclass(frozen=True)
+class Table:
+    heading: str
+    data: pd.DataFrame
+    shown: pd.DataFrame
+
+
+@dataclass
+class Description:
+    subject: Instance | Profile | Schedule | Study
+    title: str
+    finding: str
+    facts: dict[str, Any]
+    lines: list[str] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+    compared: tuple[Sample, Sample] | None = None
+
+
+def describe_path(path: str, against: str | None) -> Description:
+    if against is not None:
+        return _against(open_either(path), path, against)
+    if Path(path, "schedule.json").is_file():
+        return _schedule(Schedule.load(path), path)
+    if Path(path, "study.json").is_file():
+        return _study(Study.load(path), path)
+    subject = open_either(path)
+    return _profile(subject, path) if isinstance(subject, Profile) else _instance(subject, path)
+
+
+def draw(description: Description, output: Path) -> None:
+    from pipeline.reports import fidelity_report, gantt, page  # matplotlib is slow to import
+
+    report = page.Page(description.title, description.finding, credit=[line.rstrip(".") for line in description.lines])
+    for table in description.tables.values():
+        if len(table.shown):
+            report.add_table(table.heading, "", table.shown)
+    if description.compared:
+        fidelity_report.add_distributions(report, *description.compared)
+    if isinstance(description.subject, Instance):
+        fidelity_report.add_graphs(report, description.subject)
+    if isinstance(description.subject, Schedule):
+        gantt.add_gantt(report, description.subject)
+    with replacing_folder(output) as draft:
+        report.write(draft)
+
+
+def ledger_table(profile: Profile) -> pd.DataFrame:
+    ledger = profile.metadata["ledger"]
+    rows = [(f"{name}: {ledger['unit']}", ledger[name]) for name in ("read", "kept")]
+    rows += [(f"{kind}: {reason}", count) for kind in ("dropped", "repaired") for reason, count in ledger[kind].items()]
+    return pd.DataFrame([(what, f"{count:,}") for what, count in rows], columns=["what", "count"])
+
+
+def _formatter(name: str, time_unit: str = MICROSECONDS, memory_unit: str = MEBIBYTES) -> Callable[[Any], str]:
+    if name in ("duration", "setup", "arrival", "latency"):
+        return partial(format_time, unit=time_unit)
+    if name == "memory":
+        return lambda value: "–" if np.isnan(value) else format_memory(round(value), memory_unit)
+    return format_number
+
+
+def _distributions(values: dict[str, Any], *units: str) -> Table:
+    rows = {
+        name: [np.mean(v), *np.percentile(v, list(_PERCENTS.values()), method="inverted_cdf")]
+        for name, v in values.items()
+    }
+    shown = {name: list(map(_formatter(name, *units), row)) for name, row in rows.items()}
+    frames = (
+        pd.DataFrame.from_dict(t, "index", columns=["mean", *_PERCENTS]).reset_index(names="field")
+        for t in (rows, shown)
+    )
+    return Table("Distributions", *frames)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 20 else f"{name[:10]}…{name[-9:]}"
+
+
+def _instance(instance: Instance, path: str) -> Description:
+    columns, header = instance._columns, instance._header
+    totals = {
+        "tasks": len(instance),
+        "jobs": instance.jobs,
+        "families": len(columns.memory),
+        "edges": len(columns.parents),
+    }
+    finding = "An instance: " + ", ".join(f"{count:,} {name}" for name, count in totals.items())
+    description = Description(instance, path, finding, {"totals": totals, "hash": instance.hash, **instance.metadata})
+    options = (header.recipe or {}).get("options") or {}
+    for label, items in (("Recipe", options), ("Origins", header.origins)):
+        if items:
+            description.lines.append(
+                f"{label}: " + ", ".join(f"{k} {v}" for k, v in items.items() if k != "graphs" and v is not False)
+            )
+    description.lines += header.credit
+    values = {
+        "duration": columns.duration,
+        "memory": columns.memory[columns.family],
+        "setup": columns.setup[columns.family],
+    }
+    values |= {"arrival": columns.arrival, **dict(zip(("size", "depth", "width"), columns.job_shapes(), strict=True))}
+    description.tables["distributions"] = _distributions(values, instance.time_unit, instance.memory_unit)
+    return description
+
+
+def _profile(profile: Profile, path: str) -> Description:
+    facts = profile.metadata
+    totals = ", ".join(f"{count:,} {name}" for name, count in facts["totals"].items() if count)
+    kind = "summary profile" if facts["kind"] == "summary" else "profile"
+    description = Description(profile, path, f"A {kind} of {facts['adapter']}: {totals}", facts, [facts["credit"]])
+    description.lines += [
+        f"{name.replace('_', ' ').capitalize()}: {format_number(value)}" for name, value in facts["findings"].items()
+    ]
+    ledger, tables = ledger_table(profile), description.tables
+    tables["ledger_lines"] = Table("Ledger", ledger, ledger)
+    tables["distributions"] = _distributions(
+        {k: v for k, v in sample_of_profile(profile, False).values.items() if k != "gaps"}
+    )
+
+    top = profile.families().head(_TOP)[["family", "runs", "jobs", "memory", "duration_p50", "duration_p95"]]
+    shown = top[["runs", "jobs"]].map("{:,}".format).assign(memory=top["memory"].map(_formatter("memory")))
+    shown = shown.assign(**{name: top[f"duration_{name}"].map(_formatter("duration")) for name in ("p50", "p95")})
+    tables["top_families"] = Table("Top families", top, pd.concat([top["family"].map(_short), shown], axis=1))
+
+    rows = [
+        (
+            w.graph["jobs"],
+            len(w),
+            w.number_of_edges(),
+            nx.dag_longest_path_length(w) + 1,
+            [f for _, f in w.nodes(data="family")],
+        )
+        for w in profile.workflows()[:_TOP]
+    ]
+    workflows = pd.DataFrame(rows, columns=["jobs", "tasks", "edges", "depth", "families"])
+    names = workflows["families"].map(
+        lambda families: ", ".join(map(_short, families[:2])) + ", …" * (len(families) > 2)
+    )
+    heading = f"Top workflows ({facts['origins'].get('parents')})"
+    tables["top_workflows"] = Table(heading, workflows, workflows.assign(families=names))
+    return description
+
+
+def _against(subject: Instance | Profile, path: str, against: str) -> Description:
+    compared = samples(subject, against)
+    table = compare(*compared)
+    far = table[table["verdict"] == "far"]
+    invented = far["origin"] == "synthesized"
+    finding = (
+        f"Far from the trace in {', '.join(far['field'][~invented])}."
+        if (~invented).any()
+        else "Every field taken from the trace is close to it."
+    )
+    if invented.any():
+        finding += f" Synthesized, and unlike the trace: {', '.join(far['field'][invented])}."
+    shown = table.assign(ks=table["ks"].map(lambda ks: "–" if np.isnan(ks) else f"{ks:.3f}"))
+    for column in ("value", "source", "wasserstein"):
+        shown[column] = [_formatter(name)(value) for name, value in zip(table["field"], table[column], strict=True)]
+    description = Description(subject, f"{path} against {against}", finding, {"finding": finding}, compared=compared)
+    description.tables["fields"] = Table(
+        "Distance from the trace (values are medians, with rescaling undone)", table, shown
+    )
+    return description
+
+
+def _schedule(schedule: Schedule, path: str) -> Description:
+    facts, jobs = schedule.metadata, schedule.jobs
+    finding = f"A schedule of {facts['policy']} on {facts['machines']:,} machines: {len(schedule.tasks):,} tasks in {len(schedule.environments):,} environments"
+    description, blamed = Description(schedule, path, finding, facts), schedule.blame(_TOP)
+    description.tables["distributions"] = _distributions(
+        {"latency": jobs["latency"][jobs["counted"]]}, facts["time_unit"]
+    )
+    shown = blamed[[*PARTS_OF_LATENCY, "total"]].map(_formatter("latency", facts["time_unit"]))
+    heading = "Families most to blame, in time per job at or above p95"
+    description.tables["blame"] = Table(heading, blamed, pd.concat([blamed["family"].map(_short), shown], axis=1))
+    return description
+
+
+def _study(study: Study, path: str) -> Description:
+    if study.results["error"].notna().all():
+        raise ColdchainError(f"Every run in {path} failed. The first: {study.results['error'].iloc[0]}")
+    findings = Findings(study)
+    description = Description(study, path, findings.headline(), study.metadata, study.metadata["credit"])
+    description.tables["ranking"] = Table(f"Against {findings.baseline}", findings.ranking, findings.ranking_table())
+    return description

@@ -1,0 +1,65 @@
+"""A small schedule, drawn with a row per environment."""
+
+from functools import partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from coldchain.simulator.schedule import Schedule
+from pipeline.reports.axes import add_legend, panels, shortened, time_axis
+from pipeline.reports.page import COLOURS, Page
+
+MOST_ENVIRONMENTS = 80
+_MOST_TASKS = 3000
+_SETUP = {"facecolor": "#e3e7eb", "edgecolor": "#8a949e", "hatch": "////", "linewidth": 0}
+
+
+def add_gantt(page: Page, schedule: Schedule) -> None:
+    environments = schedule.environments.head(MOST_ENVIRONMENTS)
+    tasks = schedule.tasks[schedule.tasks["environment"] < MOST_ENVIRONMENTS].nsmallest(_MOST_TASKS, "start")
+    caption = "A row per environment, grouped by machine. Tasks are coloured by job."
+    if len(tasks) < len(schedule.tasks):
+        caption += (
+            f" Only {len(tasks):,} of {len(schedule.tasks):,} tasks are shown: the first in the first environments."
+        )
+    draw = partial(_gantt, environments, tasks, schedule.metadata["time_unit"])
+    page.add_figure("gantt", f"The schedule under {schedule.metadata['policy']}", caption, draw)
+
+
+def _gantt(environments: pd.DataFrame, tasks: pd.DataFrame, unit: str) -> Figure:
+    figure, (axes,) = panels(height=1.2 + 0.2 * len(environments))
+    last = tasks["end"].max()
+    title, size = time_axis("time", last, unit)
+    rows = environments.sort_values(["machine", "environment"]).reset_index(drop=True)
+    created, ready = rows["created"] / size, rows["ready"] / size
+    axes.hlines(
+        rows.index,
+        ready,
+        rows["removed"].fillna(last).astype(float).clip(upper=last) / size,
+        "#c5ccd3",
+        linewidth=1,
+        zorder=0,
+    )
+    axes.barh(rows.index, ready - created, 0.75, created, **_SETUP)  # type: ignore[arg-type]
+    colours = [COLOURS[1:][job % (len(COLOURS) - 1)] for job in pd.factorize(tasks["job"])[0]]
+    row = pd.Index(rows["environment"]).get_indexer(pd.Index(tasks["environment"]))
+    axes.barh(
+        row,
+        (tasks["end"] - tasks["start"]) / size,
+        0.75,
+        tasks["start"] / size,
+        color=colours,
+        edgecolor="white",
+        linewidth=0.4,
+    )
+    for first in rows.index[rows["machine"].diff() > 0]:
+        axes.axhline(first - 0.5, color="#55606c", linewidth=0.5)
+    axes.set_yticks(
+        rows.index,
+        [f"machine {m}: {shortened(f, 24)}" for m, f in zip(rows["machine"], rows["family"], strict=True)],
+        fontsize=8,
+    )
+    axes.set(xlabel=title, ylim=(len(rows) - 0.4, -0.6))
+    add_legend(figure, {"setup": Patch(**_SETUP), "task": Patch(color=COLOURS[2])})  # type: ignore[arg-type]
+    return figure

@@ -1,0 +1,1 @@
+"""Sweeps over workloads, clusters, loads, policies and seeds."""

@@ -1,0 +1,156 @@
+"""What a study will run: its cases, in batches."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from itertools import product
+from typing import Any
+
+import pyarrow as pa
+
+from coldchain.binaries import source_fingerprint
+from coldchain.simulator.policy import Policy
+from coldchain.simulator.policy_files import RuleFile
+from generators.recipe import Recipe
+
+# A batch simulates about this many tasks: enough to hide Dask's overhead, few enough to lose little in a kill.
+_BATCH_TASKS = 2_000_000
+SETTING_COLUMNS = ("machines", "capacity", "keep_alive_setting", "knowledge")
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One recipe or one instance file. `swept` holds its value of each option that the study varies."""
+
+    name: str
+    recipe: Recipe | None
+    tasks: int
+    swept: dict[str, Any] = field(default_factory=dict)
+    # Paths, and the hash that each must have on a worker.
+    inputs: dict[str, tuple[str, str]] = field(default_factory=dict)
+    first_seed: int = 0
+
+
+@dataclass(frozen=True)
+class Case:
+    """An instance on a cluster. Every policy runs on it. Amounts are in the instance's units."""
+
+    workload: Workload
+    seed: int
+    load: float | None
+    machines: int
+    capacity: int
+    keep_alive: int | None
+    knowledge: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    workloads: list[Workload]
+    seeds: list[int]
+    loads: list[float | None]
+    clusters: list[tuple[int, int]]
+    keep_alives: list[int | None]
+    knowledge: list[str]
+    policies: list[Policy]
+    baseline: str
+    warmup: float
+    time_unit: str
+    memory_unit: str
+    credit: list[str]
+
+    def cases(self) -> Iterator[Case]:
+        axes = self.workloads, self.seeds, self.loads, self.clusters, self.keep_alives, self.knowledge
+        for workload, seed, load, cluster, keep_alive, knowledge in product(*axes):
+            yield Case(workload, workload.first_seed + seed, load, *cluster, keep_alive, knowledge)
+
+    def batches(self) -> list[list[Case]]:
+        """They depend on the plan alone, so a study can resume with any number of workers."""
+        cases = list(self.cases())
+        enough = min(_BATCH_TASKS, sum(case.workload.tasks for case in cases) * len(self.policies) // 32)
+        batches: list[list[Case]] = []
+        work = enough
+        for case in cases:
+            if work >= enough:
+                batches.append([])
+                work = 0
+            batches[-1].append(case)
+            work += case.workload.tasks * len(self.policies)
+        return batches
+
+    def label_schema(self) -> pa.Schema:
+        """The columns that say which workload a row is of."""
+        fields = [("workload", pa.string())]
+        for option in dict.fromkeys(option for workload in self.workloads for option in workload.swept):
+            fields.append((option, pa.array([workload.swept.get(option) for workload in self.workloads]).type))
+        return pa.schema([*fields, ("load", pa.float64()), ("keep_alive_setting", pa.int64())])
+
+    def case_columns(self) -> list[str]:
+        """Rows that agree on these and on the policy differ only by seed."""
+        return list(dict.fromkeys([*self.label_schema().names, *SETTING_COLUMNS]))
+
+    def describe(self) -> dict[str, Any]:
+        """All that the results depend on. Paths are left out, so that a study's folder can move."""
+        workloads = [
+            {
+                "name": workload.name,
+                "recipe": workload.recipe and workload.recipe.model_dump(mode="json", exclude_none=True),
+                "hashes": {role: digest for role, (_, digest) in workload.inputs.items()},
+                "swept": workload.swept,
+                "first_seed": workload.first_seed,
+            }
+            for workload in self.workloads
+        ]
+        axes = {
+            name: getattr(self, name) for name in ("seeds", "loads", "clusters", "keep_alives", "knowledge", "warmup")
+        }
+        policies = {policy.name: [_identity(part) for part in policy._parts.values()] for policy in self.policies}
+        versions = {name: version(name) for name in ("coldchain", "numpy", "networkx", "scipy")}
+        return {
+            "workloads": workloads,
+            **axes,
+            "policies": policies,
+            "versions": versions,
+            "engine": source_fingerprint(),
+        }
+
+    def hash(self) -> str:
+        return hashlib.sha256(json.dumps(self.describe()).encode()).hexdigest()
+
+
+def _identity(part: object) -> str:
+    """A built-in part's name, or a hash of a user's code and settings."""
+    if isinstance(part, str):
+        return part
+    if isinstance(part, RuleFile):
+        return hashlib.sha256(part.name.encode() + part.source).hexdigest()
+    rule = part if isinstance(part, type) else type(part)
+    members = [
+        (name, _code_of(member))
+        for base in rule.__mro__[:-1]
+        for name, member in vars(base).items()
+        if name[:2] != "__" or name == "__init__"
+    ]
+    settings = None if isinstance(part, type) else _code_of(getattr(part, "__dict__", None))
+    return hashlib.sha256(repr((rule.__qualname__, members, settings)).encode()).hexdigest()
+
+
+def _code_of(member: Any) -> Any:
+    """What a function does or a value is, without addresses, which differ from run to run."""
+    code = getattr(member, "__code__", member)
+    if hasattr(code, "co_code"):
+        scope = getattr(member, "__globals__", {})
+        used = [scope[name] for name in code.co_names if isinstance(scope.get(name), int | float | str)]
+        closed = [
+            c.cell_contents
+            for c in getattr(member, "__closure__", None) or ()
+            if isinstance(c.cell_contents, int | float | str)
+        ]
+        return code.co_code, code.co_names, [_code_of(constant) for constant in code.co_consts], used, closed
+    return re.sub(
+        r" at 0x[0-9a-fA-F]+", "", repr(sorted(member, key=repr) if isinstance(member, frozenset) else member)
+    )

@@ -1,0 +1,64 @@
+"""Intervals over independent seeds. Jobs within a run are correlated, so each run counts as one observation."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+METRICS = ["mean", "p95", "p99"]
+_LEVEL = 0.95
+
+
+def intervals(values: pd.DataFrame, keys: "list[pd.Series[str]]") -> pd.DataFrame:
+    """For each group and column, the mean and the ends of its Student's t interval; and the number of `seeds`."""
+    groups = values.astype(float).groupby(keys, sort=False, dropna=False)
+    centre, count = groups.mean(), groups.count()
+    margin = groups.sem() * stdtrit((count - 1).where(count > 1).to_numpy(), (1 + _LEVEL) / 2)
+    ends = {"": centre, "_low": centre - margin, "_high": centre + margin}
+    columns = {f"{name}{suffix}": end[name] for name in values for suffix, end in ends.items()}
+    return pd.DataFrame({"seeds": count.min(axis=1), **columns})
+
+
+def summarize(results: pd.DataFrame, case: list[str]) -> pd.DataFrame:
+    keys = [results[name] for name in (*case, "policy")]
+    summary = intervals(results[METRICS], keys)
+    lows = [f"{metric}_low" for metric in METRICS]
+    summary[lows] = summary[lows].clip(lower=0)
+    others = [name for name in results if name.startswith(("mean_", "tail_"))]
+    others += ["p95_bound", "cold_share", "slowdown", "idle_memory_time", "offered_load", "saturated"]
+    averages = results[others].astype(float).groupby(keys, sort=False, dropna=False).mean()
+    averages["saturated"] = averages["saturated"] >= 0.5
+    summary[others] = averages.reset_index(drop=True).set_axis(summary.index)
+    return summary.reset_index()
+
+
+def log_ratios(results: pd.DataFrame, case: list[str], baseline: str) -> pd.DataFrame:
+    """Each run's metrics against the baseline's on the very same instance. `saturated` is true if either was."""
+    pair = [*case, "seed"]
+    runs = results[[*pair, "policy", *METRICS]].assign(saturated=results["saturated"].fillna(False))
+    paired = runs.merge(runs[runs["policy"] == baseline].drop(columns="policy"), "left", pair, suffixes=("", "_base"))
+    ratios = {metric: np.log(paired[metric] / paired[f"{metric}_base"]) for metric in METRICS}
+    return paired[[*pair, "policy"]].assign(**ratios, saturated=paired["saturated"] | paired["saturated_base"])
+
+
+def compare(results: pd.DataFrame, case: list[str], baseline: str) -> pd.DataFrame:
+    ratios = log_ratios(results, case, baseline)
+    keys = [ratios[name] for name in (*case, "policy")]
+    table = _as_ratios(intervals(ratios[METRICS], keys))
+    table["saturated"] = (
+        ratios["saturated"].astype(float).groupby(keys, sort=False, dropna=False).mean().to_numpy() >= 0.5
+    )
+    return table.reset_index()
+
+
+def rank(results: pd.DataFrame, case: list[str], baseline: str) -> pd.DataFrame:
+    """Geometric means over the cases, best p95 first. The k-th seeds of all cases make one observation."""
+    ratios = log_ratios(results, case, baseline)
+    repeat = ratios.groupby([*case, "policy"], dropna=False, sort=False).cumcount().rename("repeat")
+    by_repeat = ratios[METRICS].groupby([ratios["policy"], repeat], sort=False).mean().reset_index()
+    return (
+        _as_ratios(intervals(by_repeat[METRICS], [by_repeat["policy"]])).sort_values("p95", kind="stable").reset_index()
+    )
+
+
+def _as_ratios(logs: pd.DataFrame) -> pd.DataFrame:
+    return logs.assign(**{name: np.exp(logs[name]) for name in logs.columns if name != "seeds"})

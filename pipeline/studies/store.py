@@ -1,0 +1,116 @@
+"""A study's folder: its results, and the finished batches from which it resumes."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import pandas as pd
+import pyarrow as pa
+
+from coldchain.errors import ColdchainError, unknown
+from coldchain.files.atomic import replacing_file
+from coldchain.files.versions import FileFormat
+from coldchain.simulator.metrics import to_frame
+from coldchain.simulator.policy import Policy
+from pipeline.studies import statistics
+from pipeline.studies.plan import Plan
+
+FORMAT = FileFormat("study", 1)
+RESULTS = "results.parquet"
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """A finished study. `results` has a row per run. Get one from `study` or `Study.load`."""
+
+    results: pd.DataFrame
+    metadata: dict[str, Any]
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        metadata = FORMAT.read_json(Path(path))
+        if not Path(path, RESULTS).exists():
+            raise ColdchainError(f"The study in {path} is unfinished. Run it again, and it resumes.")
+        return cls(to_frame(FORMAT.read_table(Path(path, RESULTS))), metadata)
+
+    def summary(self) -> pd.DataFrame:
+        """A row per case and policy: averages over the seeds, with 95% intervals for the mean, p95 and p99."""
+        return statistics.summarize(self.results, self.metadata["case_columns"])
+
+    def compare(self, baseline: str | None = None) -> pd.DataFrame:
+        """A row per case and policy: its ratio to the baseline on the same instances, with 95% intervals."""
+        return statistics.compare(self.results, self.metadata["case_columns"], self._baseline(baseline))
+
+    def _baseline(self, name: str | None) -> str:
+        names = list(self.results["policy"].unique())
+        name = name or str(self.metadata["baseline"])
+        if name not in names and (name := Policy(name).name) not in names:
+            raise unknown("baseline", name, names)
+        return name
+
+    def __repr__(self) -> str:
+        failed = self.results["error"].notna().sum()
+        return f"<Study {self.metadata['name']!r}: {len(self.results):,} runs, {failed:,} failed>"
+
+
+def describe(plan: Plan) -> dict[str, Any]:
+    facts = {name: getattr(plan, name) for name in ("name", "baseline", "time_unit", "memory_unit", "credit")}
+    return facts | {"case_columns": plan.case_columns(), "hash": plan.hash(), "definition": plan.describe()}
+
+
+class StudyFolder:
+    def __init__(self, path: Path, metadata: dict[str, Any]) -> None:
+        self.path = path
+        self._metadata = metadata
+        # Named after the definition, so that batches of another can never be read by mistake.
+        self._batches = path / f"batches-{metadata['hash'][:16]}"
+
+    @contextmanager
+    def claimed(self, restart: bool) -> Iterator[None]:
+        """Hold the folder for this definition. Only `restart` discards another's results."""
+        path = self.path
+        if path.exists() and not (path / "study.json").exists():
+            if not path.is_dir() or any(not entry.name.startswith(".") for entry in path.iterdir()):
+                raise ColdchainError(f"{path} is in use, and not by a study. Choose another folder.")
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(path / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise ColdchainError(f"Another study is running in {path}.") from None
+        with lock:
+            stored = FORMAT.read_json(path).get("hash") if (path / "study.json").exists() else None
+            if restart and stored:
+                for name in (RESULTS, "results.csv"):
+                    (path / name).unlink(missing_ok=True)
+                self.discard_batches()
+            elif stored not in (None, self._metadata["hash"]):
+                raise ColdchainError(
+                    f"{path} holds a study with another definition, other inputs or other library versions. "
+                    "Choose another folder, or pass --restart to discard it."
+                )
+            with replacing_file(path / "study.json") as draft:
+                FORMAT.write_json(draft, self._metadata)
+            yield
+
+    def finished(self, batch: int | None = None) -> pa.Table | None:
+        """A batch's rows, or with None the whole study's, if they are stored and no run among them failed."""
+        if not self._file(batch).exists():
+            return None
+        table = FORMAT.read_table(self._file(batch))
+        return table if table["error"].null_count == table.num_rows else None
+
+    def save(self, table: pa.Table, batch: int | None = None) -> None:
+        with replacing_file(self._file(batch)) as draft:
+            FORMAT.write_table(draft, table)
+
+    def discard_batches(self) -> None:
+        for folder in self.path.glob("batches-" + "[0-9a-f]" * 16):
+            shutil.rmtree(folder)
+
+    def _file(self, batch: int | None) -> Path:
+        return self.path / RESULTS if batch is None else self._batches / f"{batch:07}.parquet"
