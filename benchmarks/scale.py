@@ -19,5 +19,6 @@ if __name__ == "__main__":
     for policy in ("fifo", "ef+wait+start", "sw+min-time+wait+stbr", "thrifty", "ow"):
         (small, _), (large, memory) = (in_new_process("scale", "measure", tasks, policy) for tasks in (10**5, 10**7))
         print(
-            f"{policy}: {large / small:.2f}× the time per task ({small:.0f} to {large:.0f} ns), {memory:.0f} bytes per task"
+            f"{policy}: {large / small:.2f}× the time per task ({small:.0f} to {large:.0f} ns), "
+            f"{memory:.0f} bytes per task"
         )

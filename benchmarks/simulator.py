@@ -63,7 +63,8 @@ def beside_simpy():
     times = best_of(5, ours=ours, simpy=lambda: simpy_model(frame))
     print(f"SimPy: {times['simpy'][0] / times['ours'][0]:.1f}× its speed", end=" ")
     print(
-        f"({count / times['ours'][0] / 1e6:.2f} against {count / times['simpy'][0] / 1e6:.2f} million calls per CPU-second;",
+        f"({count / times['ours'][0] / 1e6:.2f} against {count / times['simpy'][0] / 1e6:.2f} million "
+        "calls per CPU-second;",
         end=" ",
     )
     print(f"mean latency {ours()['mean'][0] / SECOND:.4f} s against {simpy_model(frame) / SECOND:.4f} s)")
@@ -112,7 +113,8 @@ def beside_baseline():
     tasks = len(grid) * len(CLUSTERS) * len(policies) * 1000 / 1e6
     print(f"baseline.cpp: {theirs / ours:.2f}× its speed", end=" ")
     print(
-        f"({tasks / ours:.2f} against {tasks / theirs:.2f} million tasks per CPU-second; means differ by {worst:.0e} at most)"
+        f"({tasks / ours:.2f} against {tasks / theirs:.2f} million tasks per CPU-second; means differ by "
+        f"{worst:.0e} at most)"
     )
 
 

@@ -23,7 +23,7 @@ class Strict(BaseModel):
             problem = error.errors()[0]
             if not problem["loc"]:
                 raise ColdchainError(problem["msg"].removeprefix("Value error, ")) from None
-            key = problem["loc"][0]
+            key = str(problem["loc"][0])
             if problem["type"] == "missing":
                 raise ColdchainError(f"The {kind} {key!r} is missing.") from None
             advice = problem["msg"].removeprefix("Value error, ").rstrip(".")

@@ -53,7 +53,7 @@ def draw_arrivals(
         )
     # Unless paced, a trace keeps step with its rescaled durations, and so keeps its concurrency.
     scale = (jobs - 1) / rate / float(times.max()) if rate and jobs > 1 else header.duration_scale
-    return Arrivals(_whole(times * scale), profile._facts.origins["arrival"], scale)
+    return Arrivals(_whole(times.astype(np.float64) * scale), profile._facts.origins["arrival"], scale)
 
 
 def _rate(recipe: Recipe, header: Header, job_area: Floats) -> float | None:

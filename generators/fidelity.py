@@ -99,7 +99,7 @@ def _of_instance(instance: Instance) -> Sample:
         "memory": columns.memory[columns.family],
         "setup": columns.setup[columns.family],
         **dict(zip(("size", "depth", "width"), columns.job_shapes(), strict=True)),
-        "gaps": np.diff(np.sort(columns.arrival)) / header.arrival_scale,
+        "gaps": np.diff(np.sort(columns.arrival).astype(np.float64)) / header.arrival_scale,
     }
     return Sample(values, dict(header.origins))
 

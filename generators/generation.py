@@ -47,7 +47,7 @@ def generate(
     `shapes_from` is a second profile whose workflows give the shapes.
     """
     if graphs is not None:
-        listed = [graphs] if isinstance(graphs, nx.Graph) else graphs
+        listed: Iterable[Any] = [graphs] if isinstance(graphs, nx.Graph) else graphs
         options["graphs"] = [describe_graph(graph, number) for number, graph in enumerate(listed)]
     if shapes_from is not None:
         options["shape"] = options.get("shape") or "trace"
@@ -69,7 +69,8 @@ def remake(
     remade = build(Recipe.checked(recipe["options"], "option"), *sources.values())
     if remade.hash != original.hash:
         warn(
-            f"The remade instance differs. The original was edited, or made with other versions: {recipe.get('versions')}."
+            "The remade instance differs. The original was edited, or made with other versions: "
+            f"{recipe.get('versions')}."
         )
     return remade
 

@@ -55,7 +55,8 @@ class Shaped(JobSource):
         sizes = [size for size in range(low, high + 1) if SHAPES[name].depths(size, self._depth, self._width)]
         if not sizes:
             raise ColdchainError(
-                f"No {name} job has length {length}, depth {recipe.depth or 'any'} and width up to {recipe.width or 'any'}. "
+                f"No {name} job has length {length}, depth {recipe.depth or 'any'} and width up to "
+                f"{recipe.width or 'any'}. "
                 + (
                     "It needs at least 4 tasks and an odd depth of at least 3."
                     if SHAPES[name].must_fork

@@ -73,7 +73,7 @@ def _from_trace(recipe: Recipe, catalogue: Catalogue, shapes_from: Profile | Non
             raise ColdchainError("The shape `trace` comes with its own families, so it takes no count of them.")
         known, before = set(catalogue.names), sum(map(len, workflows))
         for workflow in workflows:
-            for task in [task for task, family in workflow.nodes(data="family") if family not in known]:
+            for task in [task for task in workflow if workflow.nodes[task]["family"] not in known]:
                 workflow.add_edges_from([(u, v) for u in workflow.pred[task] for v in workflow.succ[task]])
                 workflow.remove_node(task)
         if skipped := before - sum(map(len, workflows)):

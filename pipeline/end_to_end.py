@@ -17,6 +17,7 @@ from coldchain.simulator.policy import DEFAULT_POLICIES, as_policies
 from coldchain.simulator.simulation import simulate
 from generators.generation import generate
 from generators.recipe import Recipe
+from generators.structure import shape_mix
 from pipeline.studies.definition import make_plan
 from pipeline.studies.running import run_plan, study_caveats
 from pipeline.studies.store import FORMAT, RESULTS, Study, describe
@@ -61,9 +62,10 @@ def run_trace(
 ) -> Outcome:
     # Mistakes should show before a long download, not after it.
     as_policies(simulation.options.get("policies", DEFAULT_POLICIES))
-    Recipe.checked(
-        {k: v for k, v in _with_cluster(workload, simulation, "1TiB").items() if k != "shapes_from"}, "option"
-    )
+    options = _with_cluster(workload, simulation, "1TiB")
+    if options.pop("shapes_from", None):
+        options.setdefault("shape", "trace")
+    shape_mix(Recipe.checked(options, "option"))
     with _workspace(output) as folder:
         profile = ingest(adapter, source, folder / "profile", **trace)
         return _generate_and_simulate(profile.metadata["adapter"], profile, workload, simulation, folder, output)

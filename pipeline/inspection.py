@@ -155,7 +155,7 @@ def _profile(profile: Profile, path: str) -> Description:
             len(w),
             w.number_of_edges(),
             nx.dag_longest_path_length(w) + 1,
-            [f for _, f in w.nodes(data="family")],
+            list(nx.get_node_attributes(w, "family").values()),
         )
         for w in profile.workflows()[:_TOP]
     ]
@@ -192,7 +192,10 @@ def _against(subject: Instance | Profile, path: str, against: str) -> Descriptio
 
 def _schedule(schedule: Schedule, path: str) -> Description:
     facts, jobs = schedule.metadata, schedule.jobs
-    finding = f"A schedule of {facts['policy']} on {facts['machines']:,} machines: {len(schedule.tasks):,} tasks in {len(schedule.environments):,} environments"
+    finding = (
+        f"A schedule of {facts['policy']} on {facts['machines']:,} machines: {len(schedule.tasks):,} tasks in "
+        f"{len(schedule.environments):,} environments"
+    )
     description, blamed = Description(schedule, path, finding, facts), schedule.blame(_TOP)
     description.tables["distributions"] = _distributions(
         {"latency": jobs["latency"][jobs["counted"]]}, facts["time_unit"]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,16 @@ _NAME = re.compile(r"(?:function_|app_)?(invocations|durations|memory)(?:_\w+\.a
 _KEYS = {"HashApp": pa.string(), "HashFunction": pa.string()}
 
 
+class _Counts(NamedTuple):
+    """A block of the table: its (app, function) pairs, and each cell above zero."""
+
+    functions: list[tuple[str, str]]
+    row: Ints
+    minute: Ints  # from 0
+    calls: Ints
+    size: int  # in bytes
+
+
 class Azure2019Options(Options):
     days: str | None = None
     minutes: str | None = None
@@ -42,7 +53,7 @@ def read(ingestion: Ingestion, options: Azure2019Options) -> None:
     calls = np.zeros(len(families), np.int64)
     listed, seen = set[tuple[str, str]](), set[int]()
     for day in days:
-        for functions, row, minute, count in _count_blocks(ingestion, tables["invocations"][day], minutes):
+        for functions, row, minute, count, _ in _count_blocks(ingestion, tables["invocations"][day], minutes):
             listed.update(functions)
             family = families.index.get_indexer(pd.Index([f"{app}/{name}" for app, name in functions]))[row]
             known = family >= 0
@@ -82,7 +93,7 @@ def _find_tables(ingestion: Ingestion, options: Azure2019Options) -> tuple[range
             raise ColdchainError(f"{other.address} and {file.address} are the same table. Give a folder with just one.")
     if not any(tables.values()):
         raise ingestion.wrong_source("the folder or archive with invocations_per_function_md.anon.d01.csv and the rest")
-    present = tables["invocations"] or {first: None}
+    present = list(tables["invocations"]) or [first]
     days = range(first, last + 1) if options.days else range(min(present), max(present) + 1)
     for kind in ("invocations", "durations"):
         if missing := [day for day in days if day not in tables[kind]]:
@@ -90,9 +101,7 @@ def _find_tables(ingestion: Ingestion, options: Azure2019Options) -> tuple[range
     return days, tables
 
 
-def _count_blocks(
-    ingestion: Ingestion, file: SourceFile, minutes: tuple[int, int]
-) -> Iterator[tuple[list[tuple[str, str]], Ints, Ints, Ints]]:
+def _count_blocks(ingestion: Ingestion, file: SourceFile, minutes: tuple[int, int]) -> Iterator[_Counts]:
     with file.local() as path, progress.stage(f"Reading {file.base_name}", file.size) as advance:
         blocks = line_blocks(path)
         header, _, rest = next(blocks).partition(b"\n")
@@ -104,15 +113,12 @@ def _count_blocks(
         if not chosen:
             raise ColdchainError(f"It has only minutes {numbered[0]} to {numbered[-1]}. Choose among those.")
         parse = partial(_parse_counts, titles, chosen)
-        for *parsed, size in ingestion.workers.map(parse, filter(bytes.strip, chain([rest], blocks)), ahead=1):
-            advance(size)
-            yield parsed[0], parsed[1], parsed[2], parsed[3]
+        for counts in ingestion.workers.map(parse, filter(bytes.strip, chain([rest], blocks)), ahead=1):
+            advance(counts.size)
+            yield counts
 
 
-def _parse_counts(
-    titles: list[str], minutes: list[str], block: bytes
-) -> tuple[list[tuple[str, str]], Ints, Ints, Ints, int]:
-    """The block's functions; then, for each cell above zero, its row, its minute from 0 and its count."""
+def _parse_counts(titles: list[str], minutes: list[str], block: bytes) -> _Counts:
     types = _KEYS | dict.fromkeys(minutes, pa.uint32())
     options = csv.ReadOptions(column_names=titles, use_threads=False, block_size=len(block) + 1)
     table = csv.read_csv(
@@ -126,7 +132,7 @@ def _parse_counts(
     row, column = np.nonzero(counts)
     functions = list(zip(*(table[key].to_pylist() for key in _KEYS), strict=True))
     minute = np.array(minutes, np.int64)[column] - 1
-    return functions, row.astype(np.int32), minute, counts[row, column].astype(np.int64), len(block)
+    return _Counts(functions, row.astype(np.int32), minute, counts[row, column].astype(np.int64), len(block))
 
 
 def _read_figures(required: list[str], file: SourceFile) -> pd.DataFrame:

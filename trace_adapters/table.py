@@ -65,7 +65,7 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
         )
     runs = runs.filter(sieve.kept)
     step = int(np.gcd.reduce(runs["duration"].to_numpy(), initial=0))
-    profile.add_runs(runs, resolution=max(size for size in 10 ** np.arange(7) if step % size == 0))
+    profile.add_runs(runs, resolution=max(10**digits for digits in range(7) if step % 10**digits == 0))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ def _read_calls(options: TableOptions, file: SourceFile) -> pa.Table:
         found = {role: column for role in _ROLES if (column := _find(sheet, role, mapping))}
         if "function" not in found or not ("duration" in found or ("end" in found and {"start", "time"} & set(found))):
             raise ColdchainError(
-                "A log needs a function, and a duration or a start and an end. Name them with --column ROLE=TITLE[:UNIT]. "
+                "A log needs a function, and a duration or a start and an end. Name them with --column "
+                "ROLE=TITLE[:UNIT]. "
                 f"Its columns are: {', '.join(sheet.table.column_names)}."
             )
         texts = {role: _text(sheet, found[role].title) for role in _TEXT_ROLES if role in found}

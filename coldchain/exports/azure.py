@@ -51,7 +51,10 @@ def write_calls(instance: Instance, path: Path) -> list[str]:
     }
     write_csv(path, [pa.table(calls).take(np.argsort(spaced, kind="stable"))])
     moved = spaced - starts
-    note = f"{np.count_nonzero(moved):,} starts were delayed by up to {moved.max():,} µs, since InVitro refuses ties and 0."
+    note = (
+        f"{np.count_nonzero(moved):,} starts were delayed by up to {moved.max():,} µs, since InVitro refuses "
+        "ties and 0."
+    )
     return [note] if moved.any() else []
 
 

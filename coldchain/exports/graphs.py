@@ -32,7 +32,8 @@ def write_graphml(instance: Instance, path: Path) -> None:
     credit = "; ".join(instance._header.credit)
     graph: nx.DiGraph[int] = nx.DiGraph(time_unit=instance.time_unit, memory_unit=instance.memory_unit, credit=credit)
     rows = instance.to_frame()[["job", "task", "family", "arrival", "duration", "memory", "setup"]]
-    graph.add_nodes_from(enumerate(rows.to_dict("records")))
+    nodes: list[Any] = list(enumerate(rows.to_dict("records")))
+    graph.add_nodes_from(nodes)
     start, parents = columns.parent_start.tolist(), columns.parents.tolist()
     graph.add_edges_from((parent, row) for row in range(len(rows)) for parent in parents[start[row] : start[row + 1]])
     with replacing_file(path) as draft:

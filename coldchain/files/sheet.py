@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from coldchain.files.kinds import require_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
+# Read after the last line. An unclosed quote swallows it, along with the rest of the file.
+_END = "\x03end of file\x03"
 
 
 class MissingColumnError(ColdchainError):
@@ -92,11 +94,17 @@ def _find_header(head: bytes, required: Sequence[str], encoding: str) -> tuple[i
 
 def _blocks(text: Any, titles: list[str], separator: str, above: int) -> Iterator[tuple[pa.Table, Ints]]:
     """Python's reader takes ragged rows and spaces before quotes, which hand-typed files have."""
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=False)
-    width = len(titles)
-    while True:
+    reader = csv.reader(chain(text, [_END]), delimiter=separator, skipinitialspace=True)
+    width, closed = len(titles), False
+    while not closed:
         rows, lines = [], []
         for row in islice(reader, 100_000):
+            if row == [_END]:
+                closed = True
+                break
+            if row and row[-1].endswith(_END):
+                line = above + reader.line_num - row[-1].count("\n")
+                raise ColdchainError(f"A quote near line {line} is never closed.")
             if len(row) != width:
                 if any(cell.strip() for cell in row[width:]):
                     raise ColdchainError(
@@ -116,5 +124,3 @@ def _blocks(text: Any, titles: list[str], separator: str, above: int) -> Iterato
         keep = pc.and_not(filled, repeated)
         table = pa.table(columns, [str(i) for i in range(width)])
         yield table.filter(keep), np.array(lines, np.int64)[keep.to_numpy(zero_copy_only=False)]
-        if not rows:
-            return

@@ -6,7 +6,7 @@ import numbers
 import struct
 import traceback
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from coldchain import limits
 from coldchain.arrays import NEVER
@@ -48,9 +48,11 @@ class Guarded:
 
     def lifetime(self, environment: Environment) -> int:
         time = self._call("lifetime", environment)
-        if time is not None and not (isinstance(time, numbers.Real) and float(min(time, 2**64)) >= 0):
+        if time is None or (isinstance(time, numbers.Real) and cast(float, time) > limits.TIME):
+            return NEVER
+        if not (isinstance(time, numbers.Real) and cast(float, time) >= 0):
             raise self._illegal("lifetime", time, "a time of at least 0, or None")
-        return NEVER if time is None or float(min(time, 2**64)) > limits.TIME else round(float(time))
+        return round(float(time))
 
     def _number(self, method: str, argument: object) -> float:
         value = self._call(method, argument)

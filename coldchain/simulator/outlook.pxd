@@ -14,7 +14,7 @@ cdef class Outlook:
     cdef Forest busy
     cdef int64_t time_run, time_missed
     cdef int[::1] node
-    cdef int64_t[::1] reach, unfinished, expected, last_release
+    cdef int64_t[::1] reach, unfinished, expected, not_before
 
     cdef int reset(self, bint patient) except -1
     cdef bint is_reliable(self) noexcept

@@ -18,7 +18,7 @@ class Outlook:
         self.node: memoryview = blank(pool.slots, np.int32)
         self.unfinished: memoryview = blank(pool.slots, np.int64)
         self.expected: memoryview = blank(pool.slots, np.int64)
-        self.last_release: memoryview = blank(pool.slots, np.int64)
+        self.not_before: memoryview = blank(pool.slots, np.int64)  # because its tasks wait for their parents
 
     def reset(self, patient: bool) -> None:
         """A patient task waits a twentieth longer than a setup, since a new environment also costs memory."""
@@ -61,8 +61,12 @@ class Outlook:
         free_at = self.pool.free_at[slot]
         if self.unfinished[slot]:
             free_at = max(self.expected[slot], self.tasks.now + (self.unfinished[slot] - 1) * mean)
-        self.last_release[slot] = self.tasks.known_release(task)
-        self.expected[slot] = max(self.tasks.now, free_at, self.last_release[slot]) + mean
+        else:
+            self.not_before[slot] = 0
+        release = self.tasks.known_release(task)
+        if release > self.tasks.now or self.not_before[slot]:
+            self.not_before[slot] = max(self.not_before[slot], release) + mean
+        self.expected[slot] = max(self.tasks.now, free_at, release) + mean
         self.tasks.expected_end[task] = self.expected[slot]
         self.unfinished[slot] += 1
 
@@ -73,4 +77,4 @@ class Outlook:
         self.unfinished[slot] -= 1
         self.time_run += self.tasks.duration[task]
         self.time_missed += max(self.tasks.duration[task] - mean, mean - self.tasks.duration[task])
-        self.expected[slot] = max(self.tasks.now + self.unfinished[slot] * mean, self.last_release[slot] + mean)
+        self.expected[slot] = max(self.tasks.now + self.unfinished[slot] * mean, self.not_before[slot])

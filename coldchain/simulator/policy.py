@@ -43,7 +43,7 @@ RECOMMENDED = "thrifty"
 _ALIASES = {RECOMMENDED: "payoff+greedy-dual+patient+ahead"}
 _DECISION_OF = {name: decision for decision, parts in PARTS.items() for name in parts}
 DEFAULTS = {decision: next(iter(parts)) for decision, parts in PARTS.items()}
-DEFAULT_POLICIES = ("ow", "ef+wait+start", "rt+wait+stbr", RECOMMENDED)
+DEFAULT_POLICIES = ("ow", "ef+wait", "ef+wait+start", "rt+wait+stbr", RECOMMENDED)
 
 Part = str | CustomRule | type[CustomRule] | RuleFile
 

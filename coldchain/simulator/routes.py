@@ -36,4 +36,4 @@ def pairwise_coprime_steps(machines: int) -> Ints:
     for factor in range(2, int(machines**0.5) + 1):
         kept[factor * factor :: factor] = False
     steps = np.flatnonzero(kept)[1:]
-    return steps[np.gcd(steps, machines) == 1]
+    return np.extract(np.gcd(steps, machines) == 1, steps)

@@ -1,7 +1,7 @@
 """Each command's flags and help. The work is imported only when a command runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -102,7 +102,7 @@ def generate(
     from pipeline.cli import views
 
     own = {"seed": seed, "machines": machines, "capacity": capacity}
-    options = {
+    options: dict[str, Any] = {
         name: value for name, value in (workload.given() | own).items() if value is not None and value is not False
     }
     if remake and (extra := options.keys() - {"shapes_from"}):

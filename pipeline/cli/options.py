@@ -62,7 +62,8 @@ class TraceFlags(Group):
     column: Annotated[
         list[str] | None,
         flag(
-            "table: repeat for each of function, duration, start, end, time, memory, request, task, parents, cold-start and app.",
+            "table: repeat for each of function, duration, start, end, time, memory, request, task, "
+            "parents, cold-start and app.",
             panel=_TRACE,
             metavar="ROLE=TITLE[:UNIT]",
         ),
@@ -97,7 +98,8 @@ class WorkloadFlags(Group):
     shape: Annotated[
         str | None,
         flag(
-            "chain (default), out-tree, in-tree, fork-join, layered, series-parallel, trace, or a mix: chain:3,layered:1.",
+            "chain (default), out-tree, in-tree, fork-join, layered, series-parallel, trace, or a mix: "
+            "chain:3,layered:1.",
             panel=_JOBS,
         ),
     ] = None
@@ -157,7 +159,8 @@ class PolicyFlags(Group):
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of a Group parameter as a flag of its own, and gather them again for the command."""
-    parameters, groups = [], {}
+    parameters: list[inspect.Parameter] = []
+    groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
         if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation

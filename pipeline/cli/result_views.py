@@ -44,5 +44,6 @@ def show_sizes(answers: pd.DataFrame, most: int, as_json: bool) -> None:
     say(f"\nmachines is the fewest that are enough; from safe machines on, every count up to {most} is.")
     if answers["machines"].isna().any():
         say(
-            f"Where none is enough, p95 is the lowest seen. No scheduler gets it below {format_time(answers['p95_bound'].min(), unit)}."
+            "Where none is enough, p95 is the lowest seen. No scheduler gets it below "
+            f"{format_time(answers['p95_bound'].min(), unit)}."
         )

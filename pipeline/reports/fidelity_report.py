@@ -56,7 +56,7 @@ def _distributions(ours: Sample, source: Sample) -> Figure:
                 if len(sample.values[field])
                 else shares * 0
             )
-            (handles[name],) = axes.plot(values[values > 0], shares[values > 0], **style)  # type: ignore[arg-type]
+            (handles[name],) = axes.plot(values[values > 0], shares[values > 0], **style)
         axes.set(xlabel=title, xscale="log", ylim=(0, 1.03))
         plain_log_ticks(axes.xaxis, most=5)
         axes.grid()
@@ -69,11 +69,14 @@ def _distributions(ours: Sample, source: Sample) -> Figure:
 def _graphs(graphs: "list[nx.DiGraph[Any]]") -> Figure:
     rows = -(-len(graphs) // 3)
     figure, cells = panels(3, rows, height=2.3 * rows)
-    families = sorted({family for graph in graphs for _, family in graph.nodes(data="family")})
+    families = sorted({family for graph in graphs for family in nx.get_node_attributes(graph, "family").values()})
     for axes, graph in zip(cells, graphs, strict=False):
         levels = enumerate(nx.topological_generations(graph))
         places = {task: (x, y - len(level) / 2) for x, level in levels for y, task in enumerate(level)}
-        colours = [COLOURS[families.index(family) % len(COLOURS)] for _, family in graph.nodes(data="family")]
+        colours = [
+            COLOURS[families.index(family) % len(COLOURS)]
+            for family in nx.get_node_attributes(graph, "family").values()
+        ]
         size = 90 if len(graph) < 25 else 25
         nx.draw_networkx_nodes(graph, places, ax=axes, node_size=size, node_color=colours)
         nx.draw_networkx_edges(graph, places, ax=axes, node_size=size, edge_color="#8a949e", arrowsize=7, width=0.7)

@@ -26,7 +26,10 @@ _FIGURES: dict[str, tuple[str, list[dict[str, Any]]]] = {
 
 def add_paper_figures(page: Page, results: pd.DataFrame) -> None:
     grids = {metric: Grid(results, metric) for metric in ("mean", "p95")}
-    caption = "Latency against the best choice for that decision, all else held. Boxes span the quartiles, whiskers 5% to 95%."
+    caption = (
+        "Latency against the best choice for that decision, all else held. Boxes span the quartiles, whiskers "
+        "5% to 95%."
+    )
     page.add_figure("paper-2", "Figure 2: each decision by itself", caption, partial(_decisions, grids))
     for number, (what, points) in _FIGURES.items():
         held = ", ".join(f"{key} {value}" for key, value in CENTRE.items() if key not in points[0])

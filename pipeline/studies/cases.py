@@ -1,7 +1,7 @@
 """What a worker does with a batch of cases."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
@@ -81,7 +81,7 @@ class Bench:
                     meter = None  # a run that was cut short leaves the engine in no state to reuse
                     yield _explain(error)
 
-    def _table(self, batch: list[Case], outcomes: list[Row | str]) -> pa.Table:
+    def _table(self, batch: list[Case], outcomes: Sequence[Row | str]) -> pa.Table:
         count = len(self.policies)
         rows = [
             self._blank_row(batch[i // count], self.policies[i % count]) if isinstance(outcome, str) else outcome

@@ -100,7 +100,7 @@ def make_plan(fields: Mapping[str, Any], folder: Path) -> Plan:
         definition.name,
         _with_uniform_labels(workloads),
         seeds,
-        _distinct([*(definition.loads or [None])]),
+        [*_distinct(definition.loads)] if definition.loads else [None],
         _distinct(clusters),
         _distinct(keep_alives),
         _distinct([choose("knowledge", name, KNOWLEDGE) for name in definition.knowledge]),
@@ -111,7 +111,7 @@ def make_plan(fields: Mapping[str, Any], folder: Path) -> Plan:
         memory_unit,
         _distinct([credit for sample in samples for credit in sample.credit]),
     )
-    cases = prod(map(len, (plan.workloads, seeds, plan.loads, plan.clusters, plan.keep_alives, plan.knowledge)))
+    cases = prod(map(len, plan.axes()))
     limits.require_within("Cases in one study", cases, _MOST_CASES)
     limits.require_within("Runs in one study", cases * len(policies), limits.STUDY_RUNS)
     return plan

@@ -45,14 +45,13 @@ class Findings:
     def shown_policies(self) -> list[str]:
         """The baseline and the best of the rest, in the study's order."""
         best = [self.baseline, *(name for name in self.ranking["policy"] if name != self.baseline)][:_MOST_POLICIES]
-        return [name for name in self.summary["policy"].unique() if name in best]
+        return [self.baseline, *(name for name in self.summary["policy"].unique() if name in best[1:])]
 
     @cached_property
     def _steady_cases(self) -> pd.DataFrame:
         summary = self.summary
-        return summary.loc[
-            (summary["policy"] == self.baseline) & ~summary["saturated"], self.study.metadata["case_columns"]
-        ]
+        steady = summary[(summary["policy"] == self.baseline) & ~summary["saturated"]]
+        return steady[list(self.study.metadata["case_columns"])]
 
     def headline(self) -> str:
         rivals = self.ranking[self.ranking["policy"] != self.baseline].dropna(subset="p95")
@@ -69,7 +68,10 @@ class Findings:
         if steady == 0:
             return f"{text} But {self.baseline} is saturated, so the size of the gap only reflects the run's length."
         if steady < self.cases:
-            return f"{text} This leaves out {self.cases - steady:,} of {self.cases:,} cases, where {self.baseline} is saturated."
+            return (
+                f"{text} This leaves out {self.cases - steady:,} of {self.cases:,} cases, where "
+                f"{self.baseline} is saturated."
+            )
         return text if steady == 1 else f"{text} These are geometric means over {steady:,} cases."
 
     def label(self, column: str, value: Any) -> str:
@@ -103,6 +105,8 @@ class Findings:
             table[f"{metric} ÷ {self.baseline}"] = [
                 _with_interval(*("–" if math.isnan(x) else f"{x:.3f}" for x in row)) for row in ends
             ]
+        if self.ranking["saturated"].any():
+            table["note"] = ["saturated in some cases" * flag for flag in self.ranking["saturated"]]
         return pd.DataFrame(table)
 
 

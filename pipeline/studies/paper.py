@@ -47,10 +47,11 @@ class Grid:
 
     def where(self, **values: Any) -> np.ndarray:
         index = self.table.index
-        return np.all([index.get_level_values(key).isin(np.atleast_1d(value)) for key, value in values.items()], axis=0)
+        matches = [index.get_level_values(key).isin(np.atleast_1d(value)) for key, value in values.items()]
+        return np.asarray(np.all(matches, axis=0))
 
     def take(self, decision: str, choice: str) -> np.ndarray:
-        return self.cube.take(CHOICES[decision].index(choice), axis=1 + list(CHOICES).index(decision))
+        return np.asarray(self.cube.take(CHOICES[decision].index(choice), axis=1 + list(CHOICES).index(decision)))
 
     def relative(self, decision: str) -> dict[str, np.ndarray]:
         """Each choice against the best one, with the case and the other decisions held."""

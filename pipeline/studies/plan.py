@@ -63,10 +63,12 @@ class Plan:
     memory_unit: str
     credit: list[str]
 
+    def axes(self) -> list[list[Any]]:
+        return [self.workloads, self.seeds, self.loads, self.clusters, self.keep_alives, self.knowledge]
+
     def cases(self) -> Iterator[Case]:
-        axes = self.workloads, self.seeds, self.loads, self.clusters, self.keep_alives, self.knowledge
-        for workload, seed, load, cluster, keep_alive, knowledge in product(*axes):
-            yield Case(workload, workload.first_seed + seed, load, *cluster, keep_alive, knowledge)
+        for workload, seed, load, (machines, capacity), keep_alive, knowledge in product(*self.axes()):
+            yield Case(workload, workload.first_seed + seed, load, machines, capacity, keep_alive, knowledge)
 
     def batches(self) -> list[list[Case]]:
         """They depend on the plan alone, so a study can resume with any number of workers."""

@@ -102,6 +102,7 @@ def study_caveats(plan: Plan, table: pa.Table) -> list[str]:
         first = failed.slice(0, 1).to_pylist()[0]
         notes.append(
             f"{failed.num_rows:,} of {table.num_rows:,} runs failed; see the column `error`. The first is "
-            f"{first['policy']} on {first['workload']}, seed {first['seed']}, {first['machines']} machines: {first['error']}"
+            f"{first['policy']} on {first['workload']}, seed {first['seed']}, {first['machines']} "
+            f"machines: {first['error']}"
         )
     return notes

@@ -23,7 +23,7 @@ def summarize(results: pd.DataFrame, case: list[str]) -> pd.DataFrame:
     summary = intervals(results[METRICS], keys)
     lows = [f"{metric}_low" for metric in METRICS]
     summary[lows] = summary[lows].clip(lower=0)
-    others = [name for name in results if name.startswith(("mean_", "tail_"))]
+    others = [name for name in results.columns if name.startswith(("mean_", "tail_"))]
     others += ["p95_bound", "cold_share", "slowdown", "idle_memory_time", "offered_load", "saturated"]
     averages = results[others].astype(float).groupby(keys, sort=False, dropna=False).mean()
     averages["saturated"] = averages["saturated"] >= 0.5
@@ -55,9 +55,12 @@ def rank(results: pd.DataFrame, case: list[str], baseline: str) -> pd.DataFrame:
     ratios = log_ratios(results, case, baseline)
     repeat = ratios.groupby([*case, "policy"], dropna=False, sort=False).cumcount().rename("repeat")
     by_repeat = ratios[METRICS].groupby([ratios["policy"], repeat], sort=False).mean().reset_index()
-    return (
-        _as_ratios(intervals(by_repeat[METRICS], [by_repeat["policy"]])).sort_values("p95", kind="stable").reset_index()
+    table = _as_ratios(intervals(by_repeat[METRICS], [by_repeat["policy"]]))
+    shares = (
+        ratios["saturated"].astype(float).groupby([ratios[name] for name in ("policy", *case)], dropna=False).mean()
     )
+    table["saturated"] = shares.groupby("policy").max() >= 0.5
+    return table.sort_values("p95", kind="stable").reset_index()
 
 
 def _as_ratios(logs: pd.DataFrame) -> pd.DataFrame:

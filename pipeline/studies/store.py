@@ -74,9 +74,9 @@ class StudyFolder:
     def claimed(self, restart: bool) -> Iterator[None]:
         """Hold the folder for this definition. Only `restart` discards another's results."""
         path = self.path
-        if path.exists() and not (path / "study.json").exists():
-            if not path.is_dir() or any(not entry.name.startswith(".") for entry in path.iterdir()):
-                raise ColdchainError(f"{path} is in use, and not by a study. Choose another folder.")
+        in_use = path.is_file() or any(not entry.name.startswith(".") for entry in path.glob("*"))
+        if in_use and not (path / "study.json").exists():
+            raise ColdchainError(f"{path} is in use, and not by a study. Choose another folder.")
         path.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(path / _LOCK).acquire(blocking=False)

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pandas as pd
 
 from coldchain import Instance
@@ -33,3 +34,15 @@ def tangle(seed, tick=1, **units):
     rng.shuffle(rows)
     cluster = {"machines": rng.randint(1, 4), "capacity": capacity, "keep_alive": rng.choice([None, None, 0, 1, 4])}
     return instance_of(rows, **units), cluster
+
+
+def markovian(jobs, offered, mean, seed):
+    """Poisson arrivals and exponential durations that keep `offered` environments busy on average."""
+    rng = np.random.default_rng(seed)
+    times = {
+        "arrival": rng.exponential(mean / offered, jobs).cumsum().round(),
+        "duration": np.ceil(rng.exponential(mean, jobs)),
+    }
+    return Instance.from_frame(
+        pd.DataFrame({"job": np.arange(jobs), "task": 0, "family": 0, "memory": 1, "setup": 0, **times})
+    )

@@ -17,7 +17,7 @@ from trace_adapters.adapter import Adapter, Ingestion
 from trace_adapters.google import pairing
 from trace_adapters.google.links import mine_links
 from trace_adapters.google.pairing import AFTER_TRACE, FINISH, IGNORED, OTHER_END, SCHEDULE, Paired
-from trace_adapters.google.runs import GoogleOptions, RunStore
+from trace_adapters.google.runs import GoogleOptions, RunStore, submit_times
 from trace_adapters.google.usage import spans_of_use
 from trace_adapters.profiles.ledger import Ledger
 from trace_adapters.sources.base import SourceFile
@@ -169,8 +169,7 @@ def _find_jobs(ingestion: Ingestion, parts: dict[int, SourceFile], window: range
         earlier = sorted(number for number in parts if number < numbers[0])
         numbers = earlier[-len(numbers) :] if pc.count_distinct(submits["job"]).as_py() < len(wanted) else []
     names = events.select(["job", "family"]).to_pandas().groupby("job")["family"].first()
-    times = submits.select(["job", "time"]).to_pandas().groupby("job")["time"].min()
-    return pd.DataFrame({"family": names, "submit": times[(times > 0) & (times < AFTER_TRACE)].astype("Int64")})
+    return pd.DataFrame({"family": names, "submit": submit_times(submits.select(["job", "time"]).to_pandas())})
 
 
 def _read_link_events(file: SourceFile) -> pa.Table:
@@ -194,6 +193,7 @@ def _add_links(ingestion: Ingestion, files: list[SourceFile]) -> None:
 ADAPTER = Adapter(
     read,
     Options2011,
-    "Google cluster trace 2011 (CC BY 4.0): Reiss, Wilkes and Hellerstein, Google cluster-usage traces: format + schema",
+    "Google cluster trace 2011 (CC BY 4.0): Reiss, Wilkes and Hellerstein, Google cluster-usage traces: "
+    "format + schema",
     public_source=lambda options: "gs://clusterdata-2011-2",
 )

@@ -14,8 +14,8 @@ from coldchain.errors import ColdchainError, warn
 from coldchain.units import parse_count_range
 from trace_adapters.adapter import Adapter, Ingestion
 from trace_adapters.google import pairing
-from trace_adapters.google.pairing import AFTER_TRACE, EVENTS, FINISH, IGNORED, OTHER_END, SCHEDULE, Paired
-from trace_adapters.google.runs import GoogleOptions, RunStore
+from trace_adapters.google.pairing import EVENTS, FINISH, IGNORED, OTHER_END, SCHEDULE, Paired
+from trace_adapters.google.runs import GoogleOptions, RunStore, submit_times
 from trace_adapters.google.shards import INTEGER, RESOURCES, find_shards, read_shard
 from trace_adapters.google.usage import spans_of_use
 from trace_adapters.profiles.dags import as_workflow, break_cycles
@@ -69,7 +69,7 @@ def read(ingestion: Ingestion, options: Options2019) -> None:
     jobs = pd.DataFrame(
         {
             "family": pd.concat(names).sort_values(["time", "family"]).groupby("job")["family"].first(),
-            "submit": pd.concat(submits).groupby("job")["time"].min().astype("Int64").replace([0, AFTER_TRACE], pd.NA),
+            "submit": submit_times(pd.concat(submits)),
         }
     )
     store.write(jobs)

@@ -48,7 +48,7 @@ def mine_links(submits: pd.DataFrame, finishes: pd.DataFrame) -> Mined:
     for families in nx.weakly_connected_components(graph):
         if len(families) > 1:
             pipeline = graph.subgraph(families)
-            workflows[as_workflow(pipeline)] = int(np.median([links for *_, links in pipeline.edges(data="links")]))
+            workflows[as_workflow(pipeline)] = int(np.median(list(nx.get_edge_attributes(pipeline, "links").values())))
     findings = {
         "linked_pairs": len(pairs),
         "links": int(pairs["links"].sum()),

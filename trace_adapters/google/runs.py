@@ -10,7 +10,7 @@ from coldchain import limits
 from coldchain.errors import ColdchainError, warn
 from coldchain.units import MICROSECONDS, TIME
 from trace_adapters.adapter import Ingestion, Options, whole_mebibytes
-from trace_adapters.google.pairing import CUT_OFF
+from trace_adapters.google.pairing import AFTER_TRACE, CUT_OFF
 from trace_adapters.google.usage import peak_use
 from trace_adapters.spill import Spill, stable_hashes
 
@@ -28,6 +28,12 @@ class GoogleOptions(Options):
         if start == end:
             raise ColdchainError(f"window: {self.window} is a moment. Give a range of trace time, like 2h-6h.")
         return start, end
+
+
+def submit_times(submits: pd.DataFrame) -> "pd.Series[int]":
+    """Each job's first submit, where that lies inside the trace."""
+    times = submits.groupby("job")["time"].min()
+    return times[(times > 0) & (times < AFTER_TRACE)].astype("Int64")
 
 
 class RunStore:
@@ -65,7 +71,8 @@ class RunStore:
         profile.ledger.repair("jobs with no logical name, each made its own family", nameless.sum())
         if nameless.sum() > 0.01 * len(jobs):
             warn(
-                f"{nameless.sum():,} of {len(jobs):,} jobs have no name in the job events at hand, so each is its own family."
+                f"{nameless.sum():,} of {len(jobs):,} jobs have no name in the job events at hand, so each "
+                "is its own family."
             )
         matched = 0
         for bucket in range(self._runs.buckets):
@@ -91,7 +98,8 @@ class RunStore:
             profile.findings["runs_matched_to_usage"] = matched
             if 4 * matched < profile.ledger.kept:
                 warn(
-                    f"Only {matched:,} of {profile.ledger.kept // 2:,} runs have usage. Other families keep their requests."
+                    f"Only {matched:,} of {profile.ledger.kept // 2:,} runs have usage. Other families "
+                    "keep their requests."
                 )
 
     def _in_mebibytes(self, shares: np.ndarray) -> pa.Array:

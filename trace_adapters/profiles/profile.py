@@ -101,7 +101,7 @@ class Profile:
             step = 10.0 ** np.maximum(np.floor(np.log10(families[column])) - 2, 0)
             families[column] = ((families[column] / step).round() * step).astype(families[column].dtype)
         workflows, links = _renamed(workflows, names, "family"), _renamed(links, names, "parent", "child")
-        shared = {key: value for key, value in facts.options.items() if key != "usage"}
+        shared = {key: value for key, value in facts.options.items() if key != "usage"}  # that one is a local path
         flags = [f"--{key.replace('_', '-')} {value}" for key, value in shared.items() if isinstance(value, str)]
         remake = " ".join(["coldchain ingest", facts.adapter, "SOURCE", *flags, "--summary -o PROFILE"])
         changes = {"kind": "summary", "source": None, "options": shared, "remake": remake}

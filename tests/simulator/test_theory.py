@@ -1,0 +1,60 @@
+"""The engine against what we did not write: queueing theory and a C++ simulator."""
+
+import math
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from coldchain import ColdchainWarning, Policy, generate, simulate
+from pipeline.studies.statistics import summarize
+from tests.support.baseline import CLUSTERS, compile_baseline, run_baseline
+from tests.support.instances import markovian
+
+MEAN = 10_000
+
+
+@pytest.mark.parametrize(("servers", "load"), [(1, 0.5), (4, 0.7), (16, 0.85)])
+def test_mmc_mean_response_time(servers, load):
+    offered = servers * load
+    queued = offered**servers / math.factorial(servers) / (1 - load)
+    erlang_c = queued / (queued + sum(offered**k / math.factorial(k) for k in range(servers)))
+    result = simulate(markovian(500_000, offered, MEAN, 0), machines=1, capacity=servers, policies="fifo")
+    assert result["mean"][0] == pytest.approx(MEAN * (1 + erlang_c / (servers - offered)), rel=0.02)
+
+
+def test_the_interval_covers_the_true_p95_of_mm1():
+    runs = [
+        simulate(markovian(10_000, 0.8, MEAN, seed), machines=1, capacity=1, policies="fifo", warmup=0.1)
+        for seed in range(4000)
+    ]
+    summary = summarize(pd.concat(runs, ignore_index=True).assign(trial=np.arange(4000) // 10), ["trial"])
+    true_p95 = MEAN * math.log(20) / (1 - 0.8)
+    assert 0.90 <= ((summary["p95_low"] <= true_p95) & (true_p95 <= summary["p95_high"])).mean() <= 0.99
+    assert not summary["saturated"].any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_short_run_near_saturation_is_warned_of_and_a_long_one_is_not(seed, recwarn):
+    simulate(markovian(10_000, 0.8, MEAN, seed), machines=1, capacity=1, policies="fifo", warmup=0.1)
+    assert not recwarn
+    with pytest.warns(ColdchainWarning, match="Too short a run|Saturated"):
+        simulate(markovian(1000, 0.9, MEAN, seed), machines=1, capacity=1, policies="fifo", warmup=0.1)
+
+
+@pytest.mark.parametrize(("load", "saturated"), [(0.5, False), (0.9, False), (1.1, True), (3, True)])
+def test_saturation_is_a_growing_backlog(load, saturated):
+    results = [
+        simulate(markovian(20_000, load, MEAN, seed), machines=1, capacity=1, policies="fifo") for seed in range(5)
+    ]
+    assert set(pd.concat(results)["saturated"]) == {saturated}
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_means_equal_those_of_the_cpp_baseline(traces, tmp_path):
+    program = compile_baseline(traces, tmp_path)
+    for families, setup, length in ((10, "0", "2-10"), (50, "10-20", "10-20"), (200, "1000-2000", "50-100")):
+        instance = generate(families=families, setup=setup, length=length)
+        ours = [simulate(instance, machines=m, capacity=q, policies=Policy.paper()[:90]) for m, q in CLUSTERS]
+        assert list(pd.concat(ours)["mean"]) == pytest.approx(run_baseline(program, instance)[0], abs=1e-5)

@@ -1,0 +1,111 @@
+import io
+
+import pandas as pd
+import pytest
+
+from coldchain import ColdchainError, ColdchainWarning, generate, ingest
+
+LOG = """when,fn,took,mem,trace,span,after,init
+2024-03-13 10:00:00.5,resize,1200.5,512,r1,a,,300
+2024-03-13 10:00:02.0,store,40,128,r1,b,a,0
+2024-03-14 11:00:00.0,resize,900,1024,r2,a,,500
+"""
+COLUMNS = {
+    "time": "when",
+    "function": "fn",
+    "duration": "took:ms",
+    "memory": "mem:MB",
+    "request": "trace",
+    "task": "span",
+    "parents": "after",
+    "cold-start": "init:ms",
+}
+
+
+def read(tmp_path, text, name="log.csv", **options):
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return ingest("table", tmp_path / name, tmp_path / "p", **options)
+
+
+def replayed(profile):
+    frame = generate(profile, replay=True).to_frame()
+    return frame.assign(parents=frame["parents"].map(list)).to_numpy().tolist()
+
+
+def as_frame():
+    return pd.read_csv(io.StringIO(LOG), parse_dates=["when"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("log.csv", LOG),
+        ("log.csv", "\ufeffMy calls\r\n\r\n" + LOG.replace("when,fn", "When, FN").replace("\n", "\r\n,,,\r\n")),
+        (
+            "log.csv",
+            LOG.replace(",", ";")
+            .replace("1200.5", "1.200,5")
+            .replace("2024-03-13", "13.03.2024")
+            .replace("2024-03-14", "14.03.2024"),
+        ),
+        (
+            "log.tsv",
+            LOG.replace(",", "\t")
+            .replace("1200.5", "1,200.5")
+            .replace("2024-03-13", "3/13/2024")
+            .replace("2024-03-14", "Mar 14 2024"),
+        ),
+        ("log.jsonl", as_frame().to_json(orient="records", lines=True, date_format="iso")),
+        ("log.parquet", as_frame().to_parquet()),
+    ],
+    ids=["plain", "windows", "german", "american", "json", "parquet"],
+)
+def test_every_form_of_a_log_gives_the_same_instance(tmp_path, name, text):
+    profile = read(tmp_path, text, name, columns=COLUMNS)
+    assert replayed(profile) == [
+        ["r1", "a", "resize", 0, 1_200_500, 1024, 400_000, []],
+        ["r1", "b", "store", 0, 40_000, 128, 400_000, ["a"]],
+        ["r2", "a", "resize", 89_999_500_000, 900_000, 1024, 400_000, []],
+    ]
+    assert generate(profile).metadata["origins"]["setup"] == "measured"
+
+
+def test_columns_named_after_their_roles_need_no_mapping(tmp_path):
+    runs = read(tmp_path, "Function,Start (s),End (s)\nf,1700000000,1700000002\nf,1700000005,1700000005\n").runs()
+    assert list(runs["duration"]) == [2_000_000, 500_000]
+
+
+def test_bad_rows_are_counted_and_announced(tmp_path):
+    with pytest.warns(ColdchainWarning, match="Left out"):
+        ledger = read(tmp_path, "function,duration_ms\nf,1\nf,\n,2\nf,-3\nf,N/A\n").metadata["ledger"]
+    assert (ledger["read"], ledger["kept"], sorted(ledger["dropped"].values())) == (5, 1, [1, 3])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("function,duration\nf,1\n", {}, "'duration' has no unit"),
+        ("name,ms\nf,1\n", {}, "--column function="),
+        ("function,latency\nf,1\n", {"columns": {"duration": "latncy:ms"}}, "Did you mean 'latency'"),
+        ("function,latency\nf,1\n", {"columns": {"duraton": "latency:ms"}}, "Did you mean 'duration'"),
+        ("function,duration_ms\nf,1\nf,fast\n", {}, "Line 3: the duration_ms 'fast' is not a number"),
+        ("function;duration_ms\nf;1.234\n", {}, "Line 2.*decimal or thousands"),
+        ("function,duration_ms\nf,1,5\n", {}, "Line 2 has 3 cells"),
+        ('function,duration_ms\n"f,1\ng,2\nh,3\n', {}, "quote"),
+        ("function,duration_s,time\nf,1,01/02/2024 10:00\n", {}, "--date-order"),
+        ("function,duration_s,time\nf,1,13/02/2024\nf,1,02/13/2024\n", {}, "Line 3.*other way round"),
+        ("function,duration_s,time\nf,1,2024-01-01T10:00Z\nf,1,2024-01-01T10:00\n", {}, "Line 3.*no time zone"),
+        ("function,duration_s,time_s\nf,1,1700000000000\n", {}, "Is its unit really s"),
+        ("function,duration_s\ncafé,1\n".encode("cp1252"), {}, "Save it as UTF-8"),
+        ("function,duration_s\n", {}, "No finished run"),
+    ],
+)
+def test_a_doubtful_log_is_refused_with_the_cause(tmp_path, text, options, message):
+    with pytest.raises(ColdchainError, match=message):
+        read(tmp_path, text, **options)
+
+
+def test_options_settle_what_a_file_cannot(tmp_path):
+    text = "function,duration_s,time\ncafé,1,01/02/2024\ncafé,1,02/02/2024\n".encode("utf-16")
+    runs = read(tmp_path, text, date_order="dmy", encoding="utf-16").runs()
+    assert (runs["family"][0], runs["start"].diff()[1]) == ("café", 86_400e6)
