@@ -77,19 +77,23 @@ def with_duckdb():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
 
-        def ours(links=False):
-            return coldchain.ingest(
-                "google-2011", traces() / "google-2011", Path(folder, "p"), parts="0-9", links=links
-            )
+        def ours(**mining):
+            options = mining or {"links": False}
+            return coldchain.ingest("google-2011", traces() / "google-2011", Path(folder, "p"), parts="0-9", **options)
 
         profile = ours()
         assert with_pandas() == with_duckdb() == (len(profile.families()), profile.runs()["duration"].sum())
         times = best_of(
-            5, ours=ours, mining=lambda: ours(True), parse=bare_parse, pandas=with_pandas, duckdb=with_duckdb
+            5,
+            ours=ours,
+            mining=lambda: ours(link_parts="0-99"),
+            parse=bare_parse,
+            pandas=with_pandas,
+            duckdb=with_duckdb,
         )
     (cpu, wall), mining = times["ours"], times["mining"][0] - times["ours"][0]
     print(
-        f"CPU time: {cpu / times['parse'][0]:.2f}× a bare parse ({cpu:.2f} s); mining adds "
+        f"CPU time: {cpu / times['parse'][0]:.2f}× a bare parse ({cpu:.2f} s); mining 100 parts adds "
         f"{mining / times['parse'][0]:.2f}×"
     )
     print(f"Wall time: {wall / times['pandas'][1]:.2f}× pandas, {wall / times['duckdb'][1]:.2f}× DuckDB ({wall:.2f} s)")

@@ -70,9 +70,12 @@ def beside_simpy():
     print(f"mean latency {ours()['mean'][0] / SECOND:.4f} s against {simpy_model(frame) / SECOND:.4f} s)")
 
 
-def beside_simfaas():
-    """One function, Poisson calls, exponential times. Its cold calls take one exponential time, ours a setup more."""
-    rate, warm, setup, keep_alive, count = 0.9, 2.0, 0.01, 10, 300_000
+def beside_simfaas(rate):
+    """One function, Poisson calls and exponential times.
+
+    Of several idle containers SimFaaS takes the newest, and we the last used. At a low rate there is seldom a choice.
+    """
+    warm, setup, keep_alive, count = 2.0, 0.01, 10, 300_000
     np.random.seed(0)
     peer = ServerlessSimulator(
         arrival_rate=rate,
@@ -91,7 +94,7 @@ def beside_simfaas():
     def ours():
         return coldchain.simulate(instance, machines=1, capacity=1000, keep_alive=f"{keep_alive}s", policies="fifo")
 
-    print(f"SimFaaS: {peer_time / timed(ours)[0]:.0f}× its speed;", end=" ")
+    print(f"SimFaaS at {rate}/s: {peer_time / timed(ours)[0]:.0f}× its speed;", end=" ")
     print(f"cold-start probability {ours()['cold_share'][0]:.4f} against {peer.get_cold_start_prob():.4f}")
 
 
@@ -120,5 +123,6 @@ def beside_baseline():
 
 if __name__ == "__main__":
     beside_simpy()
-    beside_simfaas()
+    beside_simfaas(0.1)
+    beside_simfaas(0.9)
     beside_baseline()

@@ -6,18 +6,23 @@ from itertools import product
 
 import coldchain
 from benchmarks.measuring import best_of
+from coldchain.simulator.runner import Runner
+from coldchain.simulator.setting import Setting
 from pipeline.studies.paper import FAMILIES, LENGTHS, SETUPS, paper_definition
 from tests.support.baseline import CLUSTERS
 
-SEEDS = 2
+SEEDS = 4
 
 
 def bare():
+    """Generate each instance and run the engine on it. Nothing is measured or stored."""
     policies = coldchain.Policy.paper()
     for number, (families, setup, length, _) in enumerate(product(FAMILIES, SETUPS, LENGTHS, range(SEEDS))):
         instance = coldchain.generate(families=families, setup=setup, length=length, seed=number)
         for machines, capacity in CLUSTERS:
-            coldchain.simulate(instance, machines=machines, capacity=capacity, policies=policies, seed=number)
+            runner = Runner(instance, Setting(machines, capacity, seed=number))
+            for policy in policies:
+                runner.run(policy)
 
 
 def studied(workers):

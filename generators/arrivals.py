@@ -6,7 +6,7 @@ import numpy as np
 
 from coldchain import limits
 from coldchain.arrays import Floats, Ints
-from coldchain.errors import ColdchainError
+from coldchain.errors import ColdchainError, warn
 from coldchain.instance.parquet_form import Header
 from coldchain.units import MEMORY, TIME, parse_rate
 from generators.recipe import Recipe
@@ -43,10 +43,16 @@ def draw_arrivals(
     if pattern != "trace":
         assert rate is not None
         variance = 1.0 if pattern == "poisson" else (recipe.cv or DEFAULT_CV) ** 2
-        return Arrivals(_whole(np.append(0, rng.gamma(1 / variance, variance / rate, jobs - 1).cumsum())))
+        drawn = np.append(0, rng.gamma(1 / variance, variance / rate, jobs - 1).cumsum())
+        # A few long gaps would leave a bursty run far from its rate, and a span is a promise.
+        if (pattern == "bursty" or recipe.span) and drawn[-1] > 0:
+            drawn *= (jobs - 1) / rate / drawn[-1]
+        return Arrivals(_whole(drawn))
     if profile is None:
         raise ColdchainError("The arrivals `trace` need a profile.")
     times = TraceArrivals.of(profile).draw(jobs, recipe.span is not None, rng) if replayed is None else replayed
+    if replayed is None and jobs > (known := profile._facts.totals["jobs"]):
+        warn(f"The trace has {known:,} arrivals, so its pattern repeats to give {jobs:,}.")
     if times.max() == 0 and jobs > 1 and rate:
         raise ColdchainError(
             "These jobs all arrived at once, so they have no pattern to pace. Choose poisson arrivals."

@@ -10,7 +10,6 @@ from coldchain.arrays import Floats, Ints
 from coldchain.errors import ColdchainError
 from generators.recipe import Recipe
 from generators.stratify import representatives
-from trace_adapters.profiles.layout import QUANTILES
 from trace_adapters.profiles.profile import Profile
 
 _PAPER_FAMILIES = 50
@@ -36,9 +35,7 @@ class Catalogue:
         if recipe.families is not None:
             if recipe.families > len(table):
                 raise ColdchainError(f"families: {profile.path} has only {len(table):,}, not {recipe.families:,}.")
-            kinds, weights = representatives(
-                table[QUANTILES].to_numpy(), table["memory"].to_numpy(), weights, recipe.families
-            )
+            kinds, weights = representatives(table, weights, recipe.families)
         return cls(profile, table, table["family"].iloc[kinds].tolist(), kinds, weights / weights.sum())
 
     @classmethod

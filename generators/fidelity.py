@@ -20,6 +20,7 @@ from trace_adapters.profiles.profile import Profile, as_profile
 
 # A field is far when its KS distance passes this, plus what sampling alone would give once in a hundred times.
 _KS_TOLERANCE, _KS_NOISE = 0.05, 1.63
+_MEAN_TOLERANCE = 0.1
 _CORRELATION_TOLERANCE = 0.1
 _BURSTINESS_FACTOR = 1.5
 _SAMPLE = 500_000
@@ -29,6 +30,7 @@ _ORIGIN_OF = {
     "width": "parents",
     "burstiness": "arrival",
     "correlation": "duration",
+    "mean_duration": "duration",
 }
 
 
@@ -43,6 +45,8 @@ class Sample:
         if field == "correlation":
             duration, memory = self.values["duration"], self.values["memory"]
             return float(stats.spearmanr(duration, memory)[0]) if np.ptp(duration) and np.ptp(memory) else math.nan
+        if field == "mean_duration":
+            return float(self.values["duration"].mean())
         if field == "burstiness":
             gaps = self.values.get("gaps", np.zeros(0))
             return float(gaps.std() / gaps.mean()) if gaps.any() else math.nan
@@ -73,13 +77,26 @@ def open_either(path: str | Path) -> Instance | Profile:
 
 def compare(ours: Sample, source: Sample) -> pd.DataFrame:
     rows = []
-    for field in ("duration", "memory", "correlation", "setup", "size", "depth", "width", "burstiness"):
+    for field in (
+        "duration",
+        "memory",
+        "mean_duration",
+        "correlation",
+        "setup",
+        "size",
+        "depth",
+        "width",
+        "burstiness",
+    ):
         value, wanted = ours.statistic(field), source.statistic(field)
         ks = wasserstein = math.nan
         if field in ours.values and field in source.values:
             ks = float(stats.ks_2samp(ours.values[field], source.values[field], method="asymp").statistic)
             wasserstein = float(stats.wasserstein_distance(ours.values[field], source.values[field]))
             close = ks <= _KS_TOLERANCE + _KS_NOISE / math.sqrt(len(ours.values[field]))
+        elif field == "mean_duration":  # KS is blind to a stretched tail
+            noise = 3 * source.values["duration"].std() / math.sqrt(len(ours.values["duration"]))
+            close = abs(value - wanted) <= _MEAN_TOLERANCE * wanted + noise
         elif field == "correlation":
             close = abs(value - wanted) <= _CORRELATION_TOLERANCE
         else:

@@ -168,7 +168,7 @@ def _origins(recipe: Recipe, profile: Profile | None, shapes_from: Profile | Non
         if recipe.applications:
             origins["family"] = "synthesized"
     if recipe.replay and recipe.replay_as != "runs":
-        origins["parents"] = "measured"
+        origins["parents"] = "measured" if profile and profile._facts.totals["edges"] else "inferred"
     elif (shapes := shapes_from or profile) and set(shape_mix(recipe)) == {"trace"}:
         origins["parents"] = shapes._facts.origins["parents"]
     return origins

@@ -7,6 +7,8 @@ import pyarrow.compute as pc
 
 from coldchain import limits
 from coldchain.arrays import Ints, offsets_of
+from coldchain.errors import warn
+from coldchain.instance.graph import Graph
 from coldchain.instance.table_form import encode, locate_parents
 from coldchain.units import MINUTE
 from generators.catalogue import Catalogue
@@ -20,6 +22,8 @@ def replay(recipe: Recipe, catalogue: Catalogue, profile: Profile) -> Draft:
     """With `tasks`, only the first that many by arrival."""
     total = profile._facts.totals["runs"]
     wanted = min(recipe.tasks or total, total)
+    if wanted < (recipe.tasks or 0):
+        warn(f"The profile has only {total:,} runs, so the replay has fewer tasks than asked.")
     loaded = wanted if profile._facts.kind == "counts" else total
     limits.require_within("Runs to replay (ingest a shorter window, or pass tasks)", loaded, limits.TASKS)
     if profile._facts.kind == "counts":
@@ -33,7 +37,16 @@ def replay(recipe: Recipe, catalogue: Catalogue, profile: Profile) -> Draft:
 
     job = encode(runs["job"])[0]
     arrival = job_arrivals(runs, job, profile)[job]
-    order = np.lexsort((job, arrival))[:wanted]
+    keys = [job, arrival]
+    if wanted < total and profile._facts.totals["edges"]:  # a job that is cut short must keep its first tasks
+        children, parents, _ = locate_parents(job, *(runs[name].combine_chunks() for name in ("task", "parents")))
+        keys.insert(0, Graph(offsets_of(np.bincount(children, minlength=total)), parents).levels())
+    if profile._facts.findings.get("dependencies"):
+        warn(
+            "This replay leaves out the trace's dependencies between jobs, so a job can run before its parents end. "
+            "--replay-as runs keeps their real start times, and --shape trace their edges."
+        )
+    order = np.lexsort(keys)[:wanted]
     runs, arrival = runs.take(order), arrival[order]
     job, job_ids = encode(runs["job"])
     task_ids = runs["task"].combine_chunks()
@@ -41,15 +54,15 @@ def replay(recipe: Recipe, catalogue: Catalogue, profile: Profile) -> Draft:
         suffix = pc.if_else(pc.equal(runs["attempt"], 0), None, runs["attempt"].cast(pa.string())).combine_chunks()
         task_ids = pc.binary_join_element_wise(task_ids.cast(pa.string()), suffix, "#", null_handling="skip")
     children, parents, _ = locate_parents(job, task_ids, runs["parents"].combine_chunks())
-    kept = parents >= 0  # `tasks` may cut the last job short
+
     return Draft(
         catalogue,
         job_ids,
         task_ids,
         job,
         _entries(runs["family"], catalogue),
-        offsets_of(np.bincount(children[kept], minlength=len(job))),
-        parents[kept],
+        offsets_of(np.bincount(children, minlength=len(job))),
+        parents,
         _extras(runs),
         runs["duration"].to_numpy(),
         arrival[np.append(True, job[1:] != job[:-1])] - arrival[0],

@@ -3,26 +3,39 @@
 import heapq
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import nnls
 
 from coldchain.arrays import Floats, Ints
-from trace_adapters.profiles.layout import PERCENTS
+from coldchain.errors import warn
+from trace_adapters.profiles.layout import PERCENTS, QUANTILES
 
 # Past this many, the strata alone are close enough and fitting would be slow.
 _MOST_FITTED = 400
-_LEAST_SHARE = 0.1
+_LEAST_SHARE = 0.02
+_MEAN_WEIGHT, _MEAN_TOLERANCE = 3, 0.1
 
 
-def representatives(quantiles: Ints, memory: Ints, weights: Floats, count: int) -> tuple[Ints, Floats]:
+def representatives(table: pd.DataFrame, weights: Floats, count: int) -> tuple[Ints, Floats]:
     """The rows chosen, and their new weights."""
     weights = weights / weights.sum()
+    quantiles, memory, mean = (table[columns].to_numpy() for columns in (QUANTILES, "memory", "duration_mean"))
+    # Rare, long families hardly show in a distribution function, but they set the mean latency and the load.
+    means = np.array([values / (values @ weights) for values in (mean, mean * memory)])
     median = quantiles[:, np.searchsorted(PERCENTS, 50)]
     ranks = np.column_stack([_weighted_ranks(values, weights) for values in (median, memory)])
     strata = _strata(ranks, weights, count)
     chosen = np.array([rows[_most_typical(ranks[rows], weights[rows])] for rows in strata])
     shares = np.array([weights[rows].sum() for rows in strata])
     if count <= _MOST_FITTED and count < len(weights):
-        shares = _fit(_cumulative_shares(quantiles, memory, median, weights), weights, chosen, shares)
+        shares = _fit(
+            np.vstack([_cumulative_shares(quantiles, memory, median, weights), _MEAN_WEIGHT * means]),
+            weights,
+            chosen,
+            shares,
+        )
+    if abs((ratio := means[0, chosen] @ shares / shares.sum()) - 1) > _MEAN_TOLERANCE:
+        warn(f"With only {count} families, the mean duration is {ratio:.2f}× the trace's. Use more families.")
     order = np.argsort(chosen)
     return chosen[order], shares[order]
 

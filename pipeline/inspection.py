@@ -79,7 +79,7 @@ def ledger_table(profile: Profile) -> pd.DataFrame:
 
 
 def _formatter(name: str, time_unit: str = MICROSECONDS, memory_unit: str = MEBIBYTES) -> Callable[[Any], str]:
-    if name in ("duration", "setup", "arrival", "latency"):
+    if name in ("duration", "mean_duration", "setup", "arrival", "latency"):
         return partial(format_time, unit=time_unit)
     if name == "memory":
         return lambda value: "–" if np.isnan(value) else format_memory(round(value), memory_unit)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from coldchain.arrays import Ints, grouping_order, offsets_of
 from coldchain.instance.table_form import encode
 
-_BUCKET_ROWS = 500_000
+_BUCKET_ROWS = 250_000
 _MOST_BUCKETS = 4096
 
 

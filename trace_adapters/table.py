@@ -1,7 +1,6 @@
 """A user's own log: one row per call, with columns and units that the user names."""
 
 import codecs
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -11,19 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coldchain.arrays import Floats
-from coldchain.errors import ColdchainError, choose, unknown, warn
+from coldchain.errors import ColdchainError, choose, warn
 from coldchain.files.numbers import decimals, is_numeric
-from coldchain.files.sheet import MissingColumnError, Sheet, find_title, normal_name
+from coldchain.files.sheet import MissingColumnError, Sheet
 from coldchain.files.timestamps import timestamps
 from coldchain.units import MEMORY, TIME
 from trace_adapters.adapter import Adapter, Ingestion, Options, whole_mebibytes
 from trace_adapters.log_files import read_log
+from trace_adapters.log_roles import MOMENTS, ROLES, TEXT_ROLES, Column, find_roles, overlooked
 from trace_adapters.profiles.dags import JobSieve
 from trace_adapters.sources.base import SourceFile
 
-_TEXT_ROLES = ("function", "app", "request", "task", "parents")
-_MOMENTS = ("time", "start", "end")
-_ROLES = {role: role for role in (*_TEXT_ROLES, *_MOMENTS, "duration", "cold-start", "memory")}
 _LOGS = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet")
 
 
@@ -42,7 +39,9 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
     files = [file for file in files if len(files) == 1 or file.name.lower().removesuffix(".gz").endswith(_LOGS)]
     if not files:
         raise ingestion.wrong_source("CSV, JSON Lines or Parquet files")
-    logs = list(ingestion.read("the log", partial(_read_calls, options), files))
+    logs, doubts = zip(*ingestion.read("the log", partial(_read_calls, options), files), strict=True)
+    for doubt in doubts[0]:
+        warn(doubt)
     for file, log in zip(files, logs, strict=True):
         if log.schema != logs[0].schema:
             raise ColdchainError(f"{file.address} has other columns than {files[0].address}. Ingest them apart.")
@@ -68,64 +67,24 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
     profile.add_runs(runs, resolution=max(10**digits for digits in range(7) if step % 10**digits == 0))
 
 
-@dataclass(frozen=True)
-class _Column:
-    title: str
-    unit: str | None
-
-
-def _read_calls(options: TableOptions, file: SourceFile) -> pa.Table:
-    """A column per role: text, microseconds or MiB."""
-    mapping = {choose("role", role, _ROLES): title for role, title in options.columns.items()}
+def _read_calls(options: TableOptions, file: SourceFile) -> tuple[pa.Table, list[str]]:
+    """A column per role, of text, microseconds or MiB; and doubts about the columns left unused."""
+    mapping = {choose("role", role, ROLES): title for role, title in options.columns.items()}
     with file.local() as path:
         try:
             sheet = read_log(path, file.base_name, [mapping.get("function", "function")], options.encoding)
         except MissingColumnError as error:
             raise ColdchainError(f"{error}. Name the function's column with --column function=TITLE.") from error
-        found = {role: column for role in _ROLES if (column := _find(sheet, role, mapping))}
-        if "function" not in found or not ("duration" in found or ("end" in found and {"start", "time"} & set(found))):
-            raise ColdchainError(
-                "A log needs a function, and a duration or a start and an end. Name them with --column "
-                "ROLE=TITLE[:UNIT]. "
-                f"Its columns are: {', '.join(sheet.table.column_names)}."
-            )
-        texts = {role: _text(sheet, found[role].title) for role in _TEXT_ROLES if role in found}
-        numbers = {role: _numbers(sheet, role, found[role], options) for role in found if role not in _TEXT_ROLES}
+        found = find_roles(sheet, mapping)
+        texts = {role: _text(sheet, found[role].title) for role in TEXT_ROLES if role in found}
+        numbers = {role: _numbers(sheet, role, found[role], options) for role in found if role not in TEXT_ROLES}
     if "duration" not in numbers:
         numbers["duration"] = numbers["end"] - numbers.get("start", numbers.get("time", np.nan))
     if "end" in numbers:
         numbers.setdefault("start", numbers.pop("end") - numbers["duration"])
     if "start" in numbers:
         numbers.setdefault("time", numbers["start"])
-    return pa.table(texts | numbers)
-
-
-def _find(sheet: Sheet, role: str, mapping: dict[str, str]) -> _Column | None:
-    """The column that the user named for a role, or else one named after it, such as `duration_ms`."""
-    titles, suffixes = sheet.table.column_names, (MEMORY if role == "memory" else TIME).suffixes
-    title: str | None
-    if role in mapping:
-        name, _, unit = mapping[role].rpartition(":")
-        if find_title(titles, mapping[role]) or not name:
-            name, unit = mapping[role], ""
-        if (title := find_title(titles, name)) is None:
-            raise unknown("column", name, titles)
-    else:
-        taken = {normal_name(name) for given in mapping.values() for name in (given, given.rpartition(":")[0])}
-        endings = (
-            ["", "_id"] if role in _TEXT_ROLES else ["", *(f"_{suffix}" for suffix in suffixes if suffix != "min")]
-        )
-        matches = [t for t in titles if normal_name(t) in {normal_name(role) + ending for ending in endings} - taken]
-        if len(matches) > 1:
-            raise ColdchainError(
-                f"{matches[0]!r} and {matches[1]!r} could both be the {role}. Pass --column {role}=TITLE."
-            )
-        if not matches:
-            return None
-        title, unit = matches[0], ""
-    ending = normal_name(title).rpartition("_")[2]
-    # `latency_min` is more often a minimum than minutes.
-    return _Column(title, unit or (ending if ending in suffixes and ending not in ("min", "m", "d") else None))
+    return pa.table(texts | numbers), overlooked(sheet, found, mapping)
 
 
 def _text(sheet: Sheet, title: str) -> pa.ChunkedArray:
@@ -135,10 +94,10 @@ def _text(sheet: Sheet, title: str) -> pa.ChunkedArray:
     return pc.if_else(pc.equal(cells.cast(pa.string()), ""), None, cells.cast(pa.string()))
 
 
-def _numbers(sheet: Sheet, role: str, column: _Column, options: TableOptions) -> Floats:
+def _numbers(sheet: Sheet, role: str, column: Column, options: TableOptions) -> Floats:
     cells = sheet.table[column.title]
     is_text = pa.types.is_string(cells.type) and cells.null_count < len(cells)
-    if role in _MOMENTS and (pa.types.is_timestamp(cells.type) or (is_text and not is_numeric(cells))):
+    if role in MOMENTS and (pa.types.is_timestamp(cells.type) or (is_text and not is_numeric(cells))):
         return timestamps(sheet, column.title, options.date_order)
     if pa.types.is_duration(cells.type):
         return np.asarray(cells.to_numpy() / np.timedelta64(1, "us"), np.float64)
@@ -169,7 +128,7 @@ def _as_runs(calls: pa.Table) -> pa.Table:
     runs = {
         "job": job,
         "task": task,
-        "family": calls["function"],
+        "family": _families(calls),
         "submit": _microseconds(by_job.transform("min").to_numpy()),
         "start": _microseconds(start),
         "duration": _microseconds(calls["duration"].to_numpy()),
@@ -185,6 +144,15 @@ def _as_runs(calls: pa.Table) -> pa.Table:
     if "app" in given:
         runs["app"] = calls["app"]
     return pa.table(runs)
+
+
+def _families(calls: pa.Table) -> pa.ChunkedArray:
+    """A function's name may be unique only within its application."""
+    functions = calls["function"]
+    if "app" not in calls.column_names:
+        return functions
+    qualified = pc.if_else(calls["app"].is_null(), functions, pc.binary_join_element_wise(calls["app"], functions, "/"))
+    return qualified if pc.count_distinct(qualified) != pc.count_distinct(functions) else functions
 
 
 def _microseconds(values: Floats) -> pa.Array:

@@ -1,5 +1,6 @@
 """CSV that a spreadsheet opens without running a user's text as a formula."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -31,6 +32,8 @@ def write_csv(path: Path, tables: Iterable[pa.Table]) -> None:
 
 
 def _guard_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_nested(column.type):
+        column = pa.chunked_array([[json.dumps(value, default=str) for value in column.to_pylist()]], pa.string())
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     return guard(column) if pa.types.is_string(column.type) or pa.types.is_large_string(column.type) else column

@@ -11,7 +11,7 @@ from coldchain.files.numbers import present
 from coldchain.files.sheet import Sheet
 
 _YEAR_LAST = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?\d{2,4}\b"
-_ZONE = r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_ZONE = r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d?(?::?\d\d)?)$"
 
 
 def timestamps(sheet: Sheet, title: str, date_order: str | None) -> Floats:
@@ -20,7 +20,11 @@ def timestamps(sheet: Sheet, title: str, date_order: str | None) -> Floats:
     if pa.types.is_timestamp(cells.type):
         return np.asarray(cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64()).to_numpy(), np.float64)
     texts = present(cells).to_pandas().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    # JavaScript writes GMT+0100 (CET), which the parser would read as POSIX does, with the sign reversed.
+    texts = texts.str.replace(r"(?:GMT|UTC)([+-][\d:]+)(?: \(.*\))?$", r"\1", regex=True)
     filled = texts.notna()
+    if not date_order and (short := texts.str.match(r"\d\d-\d\d-\d\d\b", na=False)).any():
+        raise sheet.blame(int(short.argmax()), title, "could have its year first or last. Write the year in full.")
     zoned = texts.str.contains(_ZONE, na=False)
     if zoned.any() and (bare := filled & ~zoned).any():
         raise sheet.blame(int(bare.argmax()), title, "has no time zone, but other rows do. Give all of them one.")

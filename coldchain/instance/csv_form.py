@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coldchain.errors import ColdchainError, unknown
+from coldchain.errors import ColdchainError
 from coldchain.files.numbers import whole_numbers
 from coldchain.files.sheet import Sheet, normal_name, read_sheet
 from coldchain.files.spreadsheet import unguard
@@ -67,7 +67,7 @@ def _numbers(sheet: Sheet, title: str, name: str, factor: Fraction | None) -> pa
 
 def _refuse_near_misses(columns: dict[str, pa.Array]) -> None:
     """A misspelt optional column would pass as an extra one, and silently lose the edges or the arrivals."""
-    for name, pattern in (("parents", r"par.?nt|depend|predec"), ("arrival", r"ar+iv")):
+    for name, pattern in (("parents", r"par.?nt|dep(s|end)|pred|after$|needs$"), ("arrival", r"ar+iv|release|submit")):
         for title in columns:
             if name not in columns and re.match(pattern, normal_name(title)):
-                raise unknown("column", title, [name])
+                raise ColdchainError(f"Unknown column {title!r}. Did you mean {name!r}? If not, add that column too.")

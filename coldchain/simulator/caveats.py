@@ -25,10 +25,15 @@ def caveats(results: pa.Table, case: tuple[str, ...] = ("policy",)) -> list[str]
         return notes
     runs = results.select([*case, "saturated", "effective_jobs"]).to_pandas()
     runs["saturated"] = runs["saturated"].astype(float)
-    cases = runs.groupby(list(case), dropna=False, sort=False).median().reset_index()
+    groups = runs.groupby(list(case), dropna=False, sort=False)
+    cases = groups.agg({"saturated": "mean", "effective_jobs": "median"}).reset_index()
     saturated = cases["saturated"] >= 0.5
     for flagged, note in (
         (saturated, "Saturated{}: the backlog keeps growing, so latency only reflects the run's length."),
+        (
+            ~saturated & (cases["saturated"] > 0),
+            "Some seeds saturate{}: they weigh on the averages, and depend on the run's length.",
+        ),
         (
             ~saturated & (cases["effective_jobs"] < _SETTLED),
             "Too short a run to settle{}: waits are so correlated that means and intervals cannot be trusted. "

@@ -21,6 +21,11 @@ class Guarded:
         self.name = rule.__name__ if isinstance(rule, type) else type(rule).__name__
         try:
             self.rule = rule() if isinstance(rule, type) else copy.deepcopy(rule)
+            # `seen = {}` in a class body would be shared by all runs.
+            for name in dir(self.rule) if hasattr(self.rule, "__dict__") else ():
+                shared = getattr(type(self.rule), name, None)
+                if isinstance(shared, dict | list | set) and not name.startswith("__"):
+                    vars(self.rule).setdefault(name, copy.deepcopy(shared))
         except (Exception, SystemExit) as error:
             raise failure(f"Making {self.name}", error) from error
 

@@ -74,11 +74,11 @@ class Meter:
         stability = self._stability()
         latency.sort()
         p50, p95, p99, worst = latency[self._ranks].tolist()
-        mean, cold, execution, slowdown = tally.means(*self._views, 0)
-        tail, tail_cold, tail_execution, _ = tally.means(*self._views, p95)
+        mean, cold, execution, slowdown, cold_share = tally.means(*self._views, 0)
+        tail, tail_cold, tail_execution, *_ = tally.means(*self._views, p95)
         return (
             *(policy.name, len(latency), mean, p50, p95, p99, worst),
-            *(runner.pool.created, tally.cold_tasks, tally.cold_tasks / len(instance)),
+            *(runner.pool.created, tally.cold_tasks, cold_share),
             *(max(mean - cold - execution, 0.0), cold, execution),
             *(max(tail - tail_cold - tail_execution, 0.0), tail_cold, tail_execution),
             *(slowdown, max(tally.held_memory_time() - self._busy_memory_time, 0.0), *self._bounds),
@@ -93,7 +93,7 @@ class Meter:
         columns = self._runner.instance._columns
         unhindered = columns.cached(job_bounds)
         waits = (self._latency - unhindered)[self.jobs]
-        return is_saturated(columns.arrival, unhindered, self._latency), effective_jobs(waits)
+        return is_saturated(columns, unhindered, self._latency, self._load), effective_jobs(waits)
 
 
 def to_table(rows: Sequence[Row]) -> pa.Table:

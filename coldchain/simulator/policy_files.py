@@ -3,7 +3,6 @@
 import sys
 import types
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,8 +32,8 @@ class RuleFile:
         return classes[self.name]
 
 
-@lru_cache(maxsize=64)
 def _classes(path: str, source: bytes) -> dict[str, type]:
+    """Run afresh each time, so that nothing a rule keeps in its module outlives a run."""
     module = types.ModuleType(f"_coldchain_policy_{abs(hash(source))}")
     module.__file__ = path
     sys.modules[module.__name__] = module  # dataclasses look their module up

@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from coldchain.instance.model import Instance, as_instance
-from coldchain.simulator.metrics import SCHEMA, Meter
+from coldchain.simulator.caveats import warn_of_caveats
+from coldchain.simulator.metrics import SCHEMA, Meter, to_table
 from coldchain.simulator.policy import DEFAULT_POLICIES, as_policies
 from coldchain.simulator.runner import Runner
 from coldchain.simulator.setting import Setting
@@ -41,10 +42,11 @@ def size(
         runs += [meter.measure(policy) for policy in chosen]
     table = pd.DataFrame(runs, columns=SCHEMA.names)
     table["enough"] = (table["p95"] <= target) & ~table["saturated"].eq(True)
-    answers = []
+    answers, decisive = [], []
     for policy, tried in table.groupby("policy", sort=False):
         enough, short = tried[tried["enough"]], tried.loc[~tried["enough"], "machines"]
         safe = int(short.max()) + 1 if len(short) else 1
+        decisive.append(runs[(enough if len(enough) else tried[::-1]).index[0]])
         answers.append(
             {
                 "policy": policy,
@@ -55,4 +57,5 @@ def size(
                 "time_unit": instance.time_unit,
             }
         )
+    warn_of_caveats(to_table(decisive))
     return pd.DataFrame(answers).astype({"machines": "Int64", "safe_machines": "Int64"})

@@ -3,26 +3,33 @@
 import numpy as np
 
 from coldchain.arrays import Ints
+from coldchain.instance.columns import Columns
 
 _LEAST_JOBS = 50
+_OVERLOAD = 1.02
 _BATCHES = 10
 
 
-def is_saturated(arrival: Ints, unhindered: Ints, latency: Ints) -> bool | None:
-    """Whether the backlog keeps growing while jobs arrive. None if they come at once, or are too few to tell.
+def is_saturated(columns: Columns, unhindered: Ints, latency: Ints, load: float) -> bool | None:
+    """Whether the backlog keeps growing while jobs arrive. None if they are too few to tell.
 
-    The backlog counts the jobs still there that would have ended had they never waited, averaged over each
-    quarter of the arrivals' time span. The first quarter, when every environment is cold, is left out.
+    The backlog is the jobs still there that would have ended had they never waited, averaged over each quarter of
+    the arrivals' time span. The first quarter, when every environment is cold, is left out. It is measured both
+    in jobs and in memory × time, since an order that favours small jobs hides overload in a few large ones.
     """
-    first, last = float(arrival.min()), float(arrival.max())
-    if first == last or len(arrival) < _LEAST_JOBS:
+    arrival, area = columns.arrival, columns.job_area
+    first, span = float(arrival.min()), float(np.ptp(arrival))
+    if load > _OVERLOAD and np.average(latency - unhindered, weights=area) > span / 200:
+        return True
+    if len(arrival) < _LEAST_JOBS:
         return None
     due, done = (arrival + unhindered).astype(np.float64), (arrival + latency).astype(np.float64)
-    quarter = (last - first) / 4
-    overdue = [(np.minimum(done, end) - np.minimum(due, end)).sum() for end in first + quarter * np.arange(1, 5)]
-    second, third, fourth = np.diff(overdue) / quarter
-    # Steady growth gives fourth ÷ second = 7/3. A stable queue wanders by much less than the root of its jobs.
-    return bool(second < third < fourth and fourth > 1.4 * second and fourth - second > 0.5 * len(arrival) ** 0.5)
+    overdue = (np.minimum(done, end) - np.minimum(due, end) for end in first + span / 4 * np.arange(1, 5))
+    quarters = np.diff([(times.sum(), (times * area).sum()) for times in overdue], axis=0) / (span / 4)
+    # Steady growth gives fourth ÷ second = 7/3. A stable queue wanders by much less than a random walk would.
+    walk = np.sqrt([len(arrival), np.square(area).sum()])
+    second, third, fourth = quarters
+    return bool(((second < third) & (third < fourth) & (fourth > 1.4 * second) & (fourth - second > walk / 2)).any())
 
 
 def effective_jobs(waits: Ints) -> float:

@@ -8,6 +8,7 @@ from coldchain.simulator.tasks cimport Tasks
 cdef class Tally:
     cdef Tasks tasks
     cdef Pool pool
+    cdef int[::1] cold_tasks_of
     cdef readonly int64_t cold_tasks, last_end
     cdef readonly unsigned char[::1] on_path
     cdef readonly int64_t[::1] latency, execution, cold_start

@@ -16,6 +16,7 @@ class Tally:
         self.latency: memoryview = blank(tasks.jobs, np.int64)
         self.execution: memoryview = blank(tasks.jobs, np.int64)
         self.cold_start: memoryview = blank(tasks.jobs, np.int64)
+        self.cold_tasks_of: memoryview = blank(tasks.jobs, np.int32)
 
     def read(self) -> None:
         tasks = self.tasks
@@ -23,12 +24,14 @@ class Tally:
         self.last_end = 0
         for job in range(tasks.jobs):
             last = tasks.job_tasks[tasks.job_start[job]]
+            self.cold_tasks_of[job] = 0
             for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
                 task = tasks.job_tasks[position]
                 self.on_path[task] = False
-                self.cold_tasks += self.cold_wait(task) > 0
+                self.cold_tasks_of[job] += self.cold_wait(task) > 0
                 if tasks.end[task] > tasks.end[last]:
                     last = task
+            self.cold_tasks += self.cold_tasks_of[job]
             self.latency[job] = tasks.end[last] - tasks.arrival[job]
             self.last_end = max(self.last_end, tasks.end[last])
             self._walk_back(job, last)
@@ -49,18 +52,20 @@ class Tally:
             total += 1.0 * pool.memory[family] * max(min(pool.log_removed[number], self.last_end) - ready, 0)
         return total
 
-    def means(self, jobs: memoryview, bound: memoryview, at_least: int) -> tuple[float, float, float, float]:
-        """Mean latency, cold start, execution and slowdown of the `jobs` with a latency of `at_least`."""
-        count = latency = cold_start = execution = slowdown = 0.0
+    def means(self, jobs: memoryview, bound: memoryview, at_least: int) -> tuple[float, ...]:
+        """Mean latency, cold start, execution, slowdown and cold share of the `jobs` that take `at_least`."""
+        count = latency = cold_start = execution = slowdown = tasks = cold_tasks = 0.0
         for position in range(len(jobs)):
             job = jobs[position]
             if self.latency[job] >= at_least:
                 count += 1
+                tasks += self.tasks.job_start[job + 1] - self.tasks.job_start[job]
+                cold_tasks += self.cold_tasks_of[job]
                 latency += self.latency[job]
                 cold_start += self.cold_start[job]
                 execution += self.execution[job]
                 slowdown += 1.0 * self.latency[job] / bound[job]
-        return latency / count, cold_start / count, execution / count, slowdown / count
+        return latency / count, cold_start / count, execution / count, slowdown / count, cold_tasks / tasks
 
     def _walk_back(self, job: int, task: int) -> None:
         """Each task's release is the end of the one before it on the path, so the parts add up exactly."""

@@ -31,6 +31,7 @@ _TEXT_COLUMNS = {
     "what",
     "note",
     "workload",
+    "knowledge",
 }
 
 

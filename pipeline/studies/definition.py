@@ -127,6 +127,11 @@ def _workloads(table: dict[str, Any], number: int, folder: Path, has_loads: bool
             )
         if key not in (allowed := {"name", *_INPUTS, *Recipe.model_fields} - {"seed"}):
             raise unknown("key", key, sorted(allowed))
+    for key, value in options.items():
+        if isinstance(value, list) and key in _INPUTS:
+            raise ColdchainError(f"{key} takes one path. Give each its own [[workloads]].")
+        if isinstance(value, list) and key != "graphs" and any(isinstance(item, list | dict) for item in value):
+            raise ColdchainError(f'{key} has a list within a list. Write a range as text, like "2-10".')
     name = str(options.pop("name", f"workload-{number}"))
     paths = {role: _located(options.pop(role), folder) for role in _INPUTS if role in options}
     if "file" in paths:

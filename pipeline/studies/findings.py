@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -26,53 +26,65 @@ class Findings:
     def varied(self) -> list[str]:
         return [name for name in self.study.metadata["case_columns"] if self.summary[name].nunique(dropna=False) > 1]
 
-    @cached_property
-    def ranking(self) -> pd.DataFrame:
-        """Over the cases where the baseline is not saturated or, if it always is, over all."""
-        results, case = self.study.results, self.study.metadata["case_columns"]
-        steady = self._steady_cases
-        return statistics.rank(results.merge(steady) if 0 < len(steady) < self.cases else results, case, self.baseline)
-
     @property
     def baseline(self) -> str:
         return str(self.study.metadata["baseline"])
 
-    @property
-    def cases(self) -> int:
-        return len(self.summary) // len(self.summary["policy"].unique())
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """Each kind of knowledge has its own, with the number of `cases` that it rests on and of those `left_out`."""
+        by_knowledge = self.study.results.groupby("knowledge", sort=False)
+        return pd.concat(
+            [self._rank(results).assign(knowledge=name) for name, results in by_knowledge], ignore_index=True
+        )
 
     @cached_property
     def shown_policies(self) -> list[str]:
-        """The baseline and the best of the rest, in the study's order."""
-        best = [self.baseline, *(name for name in self.ranking["policy"] if name != self.baseline)][:_MOST_POLICIES]
-        return [self.baseline, *(name for name in self.summary["policy"].unique() if name in best[1:])]
-
-    @cached_property
-    def _steady_cases(self) -> pd.DataFrame:
-        summary = self.summary
-        steady = summary[(summary["policy"] == self.baseline) & ~summary["saturated"]]
-        return steady[list(self.study.metadata["case_columns"])]
+        """The baseline, then the best of the rest in the study's order."""
+        best = [name for name in self.ranking["policy"].unique() if name != self.baseline][: _MOST_POLICIES - 1]
+        return [self.baseline, *(name for name in self.summary["policy"].unique() if name in best)]
 
     def headline(self) -> str:
-        rivals = self.ranking[self.ranking["policy"] != self.baseline].dropna(subset="p95")
+        by_knowledge = self.ranking.groupby("knowledge", sort=False)
+        prefix = "With {} knowledge: " if len(by_knowledge) > 1 else ""
+        return "\n".join(prefix.format(name) + self._verdict(ranking) for name, ranking in by_knowledge)
+
+    def _rank(self, results: pd.DataFrame) -> pd.DataFrame:
+        """Policies meet only where all of them ran and the baseline is not saturated, unless that is nowhere."""
+        case = self.study.metadata["case_columns"]
+
+        def within(values: "pd.Series[Any]", keys: list[str], how: Literal["min", "max", "mean"]) -> "pd.Series[Any]":
+            return values.astype(float).groupby([results[key] for key in keys], dropna=False).transform(how)
+
+        failed, total = results["error"].notna(), len(results[case].drop_duplicates())
+        complete = within(failed & (within(failed, ["policy"], "min") == 0), [*case, "seed"], "max") == 0
+        steady = ~(
+            within(results["saturated"].astype(float).where(results["policy"] == self.baseline), case, "mean") >= 0.5
+        )
+        kept = next((results[rows] for rows in (complete & steady, complete) if rows.any()), results)
+        cases = len(kept[case].drop_duplicates())
+        return statistics.rank(kept, case, self.baseline).assign(cases=cases, left_out=total - cases)
+
+    def _verdict(self, ranking: pd.DataFrame) -> str:
+        rivals = ranking[ranking["policy"] != self.baseline].dropna(subset="p95")
         if rivals.empty:
-            ran = self.summary.dropna(subset="p95")
-            low, high = (format_time(ran["p95"].agg(end), self.study.metadata["time_unit"]) for end in ("min", "max"))
+            low, high = (
+                format_time(self.summary["p95"].agg(end), self.study.metadata["time_unit"]) for end in ("min", "max")
+            )
             return f"With no pair of policies to compare, p95 is {low if low == high else f'{low} to {high}'}."
-        best, steady = rivals.iloc[0], len(self._steady_cases)
+        best = rivals.iloc[0]
         changes = f"p95 is {_change(best, 'p95')} and its mean {_change(best, 'mean')}"
         if best["p95"] < 1 and not best["p95_high"] >= 1:
             text = f"{best['policy']} has the lowest p95. Against {self.baseline}, its {changes}."
         else:
             text = f"No policy clearly beats {self.baseline} on p95. The best rival is {best['policy']}: its {changes}."
-        if steady == 0:
-            return f"{text} But {self.baseline} is saturated, so the size of the gap only reflects the run's length."
-        if steady < self.cases:
-            return (
-                f"{text} This leaves out {self.cases - steady:,} of {self.cases:,} cases, where "
-                f"{self.baseline} is saturated."
-            )
-        return text if steady == 1 else f"{text} These are geometric means over {steady:,} cases."
+        if best["cases"] > 1:
+            text += f" These are geometric means over {best['cases']:,} cases."
+        if best["left_out"]:
+            text += f" Left out: {best['left_out']:,} where {self.baseline} is saturated or runs failed."
+        if best["saturated"]:
+            text += " One of the two is saturated, so the size of the gap depends on the run's length."
+        return text
 
     def label(self, column: str, value: Any) -> str:
         if pd.isna(value):
@@ -92,14 +104,16 @@ class Findings:
             ends = summary[[metric, f"{metric}_low", f"{metric}_high"]].to_numpy() / size
             table[f"{metric} ({name})" if name else metric] = [_with_interval(*map(format_number, row)) for row in ends]
         table["cold"] = ["–" if math.isnan(share) else f"{share:.1%}" for share in summary["cold_share"]]
+        seeds = len(self.study.results) // len(summary)
         table["note"] = [
-            "failed" if not seeds else "saturated" * flag
-            for seeds, flag in zip(summary["seeds"], summary["saturated"], strict=True)
+            _note(seeds, *counts) for counts in zip(summary["seeds"], summary["saturated_seeds"], strict=True)
         ]
         return pd.DataFrame({title: cells for title, cells in table.items() if any(cells)})
 
     def ranking_table(self) -> pd.DataFrame:
-        table = {"policy": list(self.ranking["policy"])}
+        table: dict[str, list[str]] = {
+            name: list(self.ranking[name]) for name in ("knowledge", "policy") if name in (*self.varied, "policy")
+        }
         for metric in statistics.METRICS:
             ends = self.ranking[[metric, f"{metric}_low", f"{metric}_high"]].to_numpy()
             table[f"{metric} ÷ {self.baseline}"] = [
@@ -112,6 +126,13 @@ class Findings:
 
 def title_of(column: str) -> str:
     return column.removesuffix("_setting").replace("_", "-")
+
+
+def _note(seeds: int, ran: int, saturated: int) -> str:
+    counts = {"failed": seeds - ran, "saturated": saturated}
+    return ", ".join(
+        what + f" in {count} of {seeds} seeds" * (count < seeds) for what, count in counts.items() if count
+    )
 
 
 def _with_interval(centre: str, low: str, high: str) -> str:

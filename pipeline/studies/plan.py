@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -11,10 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from coldchain.binaries import source_fingerprint
 from coldchain.simulator.policy import Policy
 from coldchain.simulator.policy_files import RuleFile
 from generators.recipe import Recipe
+from pipeline.studies.identity import code_fingerprint, rule_fingerprint
 
 # A batch simulates about this many tasks: enough to hide Dask's overhead, few enough to lose little in a kill.
 _BATCH_TASKS = 2_000_000
@@ -110,49 +109,22 @@ class Plan:
         axes = {
             name: getattr(self, name) for name in ("seeds", "loads", "clusters", "keep_alives", "knowledge", "warmup")
         }
-        policies = {policy.name: [_identity(part) for part in policy._parts.values()] for policy in self.policies}
+        policies = {
+            policy.name: [part if isinstance(part, str) else _fingerprint(part) for part in policy._parts.values()]
+            for policy in self.policies
+        }
         versions = {name: version(name) for name in ("coldchain", "numpy", "networkx", "scipy")}
         return {
             "workloads": workloads,
             **axes,
             "policies": policies,
             "versions": versions,
-            "engine": source_fingerprint(),
+            "code": code_fingerprint(),
         }
 
     def hash(self) -> str:
         return hashlib.sha256(json.dumps(self.describe()).encode()).hexdigest()
 
 
-def _identity(part: object) -> str:
-    """A built-in part's name, or a hash of a user's code and settings."""
-    if isinstance(part, str):
-        return part
-    if isinstance(part, RuleFile):
-        return hashlib.sha256(part.name.encode() + part.source).hexdigest()
-    rule = part if isinstance(part, type) else type(part)
-    members = [
-        (name, _code_of(member))
-        for base in rule.__mro__[:-1]
-        for name, member in vars(base).items()
-        if name[:2] != "__" or name == "__init__"
-    ]
-    settings = None if isinstance(part, type) else _code_of(getattr(part, "__dict__", None))
-    return hashlib.sha256(repr((rule.__qualname__, members, settings)).encode()).hexdigest()
-
-
-def _code_of(member: Any) -> Any:
-    """What a function does or a value is, without addresses, which differ from run to run."""
-    code = getattr(member, "__code__", member)
-    if hasattr(code, "co_code"):
-        scope = getattr(member, "__globals__", {})
-        used = [scope[name] for name in code.co_names if isinstance(scope.get(name), int | float | str)]
-        closed = [
-            c.cell_contents
-            for c in getattr(member, "__closure__", None) or ()
-            if isinstance(c.cell_contents, int | float | str)
-        ]
-        return code.co_code, code.co_names, [_code_of(constant) for constant in code.co_consts], used, closed
-    return re.sub(
-        r" at 0x[0-9a-fA-F]+", "", repr(sorted(member, key=repr) if isinstance(member, frozenset) else member)
-    )
+def _fingerprint(rule: object) -> str:
+    return rule_fingerprint((rule.name, rule.source) if isinstance(rule, RuleFile) else rule)

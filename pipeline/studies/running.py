@@ -50,6 +50,8 @@ def study(
         if table is None:
             table = run_plan(plan, scheduler, workers, folder)
             folder.save(table)
+        else:
+            warn(f"{output} already holds this study's results, and they are reused. Pass --restart to run it again.")
         if table["error"].null_count == table.num_rows:
             folder.discard_batches()
         if csv:

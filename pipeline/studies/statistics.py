@@ -26,8 +26,9 @@ def summarize(results: pd.DataFrame, case: list[str]) -> pd.DataFrame:
     others = [name for name in results.columns if name.startswith(("mean_", "tail_"))]
     others += ["p95_bound", "cold_share", "slowdown", "idle_memory_time", "offered_load", "saturated"]
     averages = results[others].astype(float).groupby(keys, sort=False, dropna=False).mean()
-    averages["saturated"] = averages["saturated"] >= 0.5
-    summary[others] = averages.reset_index(drop=True).set_axis(summary.index)
+    summary[others] = averages.set_axis(summary.index)
+    summary["saturated_seeds"] = (summary["saturated"] * summary["seeds"]).fillna(0).round().astype(int)
+    summary["saturated"] = summary["saturated"] >= 0.5
     return summary.reset_index()
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from coldchain.errors import ColdchainError, unknown
-from coldchain.files.atomic import replacing_file
+from coldchain.files.atomic import replacing_file, require_replaceable
 from coldchain.files.versions import FileFormat
 from coldchain.simulator.metrics import to_frame
 from coldchain.simulator.policy import Policy
@@ -85,7 +85,9 @@ class StudyFolder:
         with lock:
             stored = FORMAT.read_json(path).get("hash") if (path / "study.json").exists() else None
             if restart and stored:
-                for name in (RESULTS, "results.csv"):
+                require_replaceable(path / "figures")
+                shutil.rmtree(path / "figures", ignore_errors=True)
+                for name in (RESULTS, "results.csv", "report.html"):
                     (path / name).unlink(missing_ok=True)
                 self.discard_batches()
             elif stored not in (None, self._metadata["hash"]):

@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from coldchain import Instance, fidelity, generate
+from coldchain import Instance, fidelity, generate, ingest
 
 BUNDLED = "bundled:google-2011"
 
@@ -37,3 +37,18 @@ def test_a_replay_is_at_no_distance(google):
     report = fidelity(generate(google, replay=True), google).dropna(subset="source")
     assert set(report["verdict"]) == {"close"}
     assert report["ks"].max() == 0
+
+
+def test_a_stretched_tail_is_flagged():
+    frame = generate(BUNDLED, tasks=20_000).to_frame()
+    frame.loc[frame["duration"].nlargest(400).index, "duration"] *= 5
+    report = fidelity(Instance.from_frame(frame, time_unit="us", memory_unit="MiB"), BUNDLED).set_index("field")
+    assert list(report["verdict"][["duration", "mean_duration"]]) == ["close", "far"]
+
+
+@pytest.mark.parametrize("families", [20, 50])
+def test_a_few_families_keep_the_mean_of_a_heavy_tailed_trace(traces, tmp_path, families):
+    profile = ingest("azure-2019", traces / "azure-2019", tmp_path / "p")
+    table = profile.families()
+    drawn = generate(profile, tasks=1_000_000, families=families, durations="per-family").to_frame()["duration"]
+    assert drawn.mean() == pytest.approx(table["duration_mean"] @ table["runs"] / table["runs"].sum(), rel=0.1)

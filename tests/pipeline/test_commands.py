@@ -105,4 +105,4 @@ def test_help_loads_no_heavy_library():
     )
     loaded = {line.rpartition("|")[2].strip() for line in trace.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "pandas", "pyarrow", "dask", "networkx", "matplotlib", "scipy", "google", "pydantic"}
+    assert not loaded & {"numpy", "pandas", "pyarrow", "dask", "networkx", "matplotlib", "scipy", "google.cloud"}

@@ -10,6 +10,8 @@ import pytest
 from scipy import stats
 
 from coldchain import ColdchainError, ColdchainWarning, Order, Study, generate, simulate, study
+from pipeline.studies.findings import Findings
+from pipeline.studies.identity import rule_fingerprint
 from pipeline.studies.paper import claims
 from tests.support.cluster import local_cluster
 from tests.support.command import command
@@ -186,3 +188,43 @@ def test_the_quick_slice_of_the_paper(tmp_path):
     assert {f"paper-{number}.svg" for number in range(2, 7)} <= {
         path.name for path in (tmp_path / "paper/figures").iterdir()
     }
+
+
+RULE = """
+import coldchain
+SIGNS = {"key": +1}
+def helper(value):
+    return +2 * value
+class Mine(coldchain.Order):
+    def __init__(self, scale=+3):
+        self.scale = scale
+    @staticmethod
+    def inner(task):
+        return +4 * task.duration
+    def key(self, task):
+        return sum(helper(self.inner(task)) * self.scale * SIGNS["key"] for _ in "x")
+rule = Mine()
+rule.setting = lambda: +5
+"""
+
+
+@pytest.mark.parametrize("place", range(1, 6))
+def test_any_edit_that_reaches_a_rule_changes_its_fingerprint(place):
+    def fingerprint(source):
+        exec(source, scope := {"__name__": "notebook"})
+        return rule_fingerprint(scope["rule"])
+
+    assert (
+        fingerprint(RULE) == fingerprint(f"# moved down\n{RULE}") != fingerprint(RULE.replace(f"+{place}", f"-{place}"))
+    )
+
+
+def test_the_finding_keeps_kinds_of_knowledge_apart_and_counts_only_what_ran(tmp_path):
+    changes = {"knowledge": ["exact", "family-mean"], "clusters": {"machines": 2, "capacity": [10, 20, 3]}}
+    findings = Findings(study(SMALL | changes, tmp_path / "s", report=False))
+    assert [line.split(":")[0] for line in findings.headline().splitlines()] == [
+        "With exact knowledge",
+        "With family-mean knowledge",
+    ]
+    assert findings.headline().count("over 2 cases. Left out: 1") == 2
+    assert set(findings.latency_table()["note"]) == {"", "failed"}

@@ -39,7 +39,7 @@ def test_an_environment_prepared_in_time_is_a_cold_start_but_no_cold_task():
 
 def test_warmup_leaves_out_the_first_jobs_by_arrival():
     result = simulate(calls([300, 0, 100, 200], 1, 50), machines=1, capacity=1, policies="fifo", warmup=0.25).iloc[0]
-    assert (result["jobs"], result["max"]) == (3, 1)
+    assert list(result[["jobs", "max", "cold_share", "cold_tasks"]]) == [3, 1, 0, 1]
 
 
 def test_schedule_folders(tmp_path):

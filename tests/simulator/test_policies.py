@@ -42,8 +42,7 @@ class LeastWork(Order):
 
 
 class Learner(Order):
-    def __init__(self):
-        self.seen = {}
+    seen = {}  # noqa: RUF012  (a common slip, which must not leak between runs)
 
     def observe(self, family, duration):
         self.seen.setdefault(family.name, []).append(duration)

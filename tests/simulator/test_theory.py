@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coldchain import ColdchainWarning, Policy, generate, simulate
+from coldchain import ColdchainWarning, Instance, Policy, generate, simulate
 from pipeline.studies.statistics import summarize
 from tests.support.baseline import CLUSTERS, compile_baseline, run_baseline
 from tests.support.instances import markovian
@@ -58,3 +58,11 @@ def test_means_equal_those_of_the_cpp_baseline(traces, tmp_path):
         instance = generate(families=families, setup=setup, length=length)
         ours = [simulate(instance, machines=m, capacity=q, policies=Policy.paper()[:90]) for m, q in CLUSTERS]
         assert list(pd.concat(ours)["mean"]) == pytest.approx(run_baseline(program, instance)[0], abs=1e-5)
+
+
+@pytest.mark.parametrize("policy", ["fifo", "sjf", "thrifty"])
+def test_overload_is_seen_even_where_only_a_few_large_jobs_starve(policy):
+    frame = markovian(5000, 1, MEAN, 0).to_frame()
+    frame["duration"] = np.ceil(np.random.default_rng(0).lognormal(0, 1.5, 5000) * MEAN)
+    frame["duration"] = np.ceil(frame["duration"] * 4.4 * MEAN / frame["duration"].mean())
+    assert simulate(Instance.from_frame(frame), machines=1, capacity=4, policies=policy)["saturated"][0]

@@ -41,6 +41,7 @@ def test_shuffled_shards_give_the_same_runs_as_2011_parts(tmp_path, form, monkey
         *run_events(1, 92, 9000, 9001)[1:],
         *run_events(1, 93, 9000, 9001, ""),
     ]
+    tasks += [task_event(9000, 1, 94, SCHEDULE), task_event(9100, 1, 94, EVICT), *run_events(1, 94, 9100, 9100)]
     old = ingest("google-2011", write_2011(tmp_path / "2011", tasks, jobs, 3), tmp_path / "old")
     monkeypatch.setattr(trace_adapters.spill, "_BUCKET_ROWS", 20)
     new = ingest("google-2019", write_2019(tmp_path / "2019", tasks, jobs, form), tmp_path / "new")

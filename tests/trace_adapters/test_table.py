@@ -109,3 +109,33 @@ def test_options_settle_what_a_file_cannot(tmp_path):
     text = "function,duration_s,time\ncafé,1,01/02/2024\ncafé,1,02/02/2024\n".encode("utf-16")
     runs = read(tmp_path, text, date_order="dmy", encoding="utf-16").runs()
     assert (runs["family"][0], runs["start"].diff()[1]) == ("café", 86_400e6)
+
+
+@pytest.mark.parametrize("title", ["timestamp", "memory_used_mb", "request", "parent_id", "init_duration_ms"])
+def test_an_unused_column_that_looks_like_a_role_is_pointed_out(tmp_path, title):
+    with pytest.warns(ColdchainWarning, match=f"{title!r} is not used"):
+        profile = read(tmp_path, f"function,duration_ms,{title}\nf,1,7\nf,2,7\n")
+    assert profile.metadata["totals"]["jobs"] == 2
+
+
+def test_cold_flags_are_no_setup_times_and_applications_keep_their_functions_apart(tmp_path):
+    families = read(tmp_path, "app,function,duration_ms,cold_start\nshop,main,1,1\nvideo,main,2,0\n").families()
+    assert list(families["family"]) == ["shop/main", "video/main"]
+    assert "setup" not in families
+
+
+def test_javascript_dates_across_a_change_of_clocks(tmp_path):
+    text = (
+        "function,duration_s,time\nf,1,Sun Mar 31 2024 01:59:00 GMT+0100 (CET)\nf,1,Sun Mar 31 2024 03:01:00 GMT+0200\n"
+    )
+    assert read(tmp_path, text).runs()["start"].diff()[1] == 120e6
+
+
+def test_a_profile_inside_its_source_is_not_read_as_a_log(tmp_path):
+    (tmp_path / "log.csv").write_text("function,duration_s\nf,1\n")
+    assert [len(ingest("table", tmp_path, tmp_path / "p").runs()) for _ in range(2)] == [1, 1]
+
+
+def test_a_replay_cut_short_keeps_the_first_tasks_of_its_last_job(tmp_path):
+    profile = read(tmp_path, "request_id,function,parents,duration_s\nr,c,b,1\nr,a,,1\nr,b,a,1\n")
+    assert list(next(generate(profile, replay=True, tasks=2).graphs()).edges) == [("a", "b")]

@@ -58,10 +58,8 @@ def read(ingestion: Ingestion, options: Options2011) -> None:
     store = RunStore(ingestion, options, sum(file.size for file in task_files) / _BYTES_PER_RUN)
     stitcher = pairing.Stitcher()
     for part in ingestion.read("task_events", partial(_pair_part, window), task_files):
-        paired = stitcher.add(part)
-        profile.ledger.absorb(paired.ledger)
-        store.add(paired.runs)
-    pairing.count_cut_off(profile.ledger, stitcher.running.num_rows)
+        store.add(stitcher.add(part, profile.ledger))
+    pairing.count_cut_off(profile.ledger, stitcher.running)
     for spans in ingestion.read("task_usage", _read_usage, usage_files) if usage_files else ():
         store.add_usage(spans)
     store.write(_find_jobs(ingestion, job_parts, numbers, store.job_ids()))
@@ -176,7 +174,8 @@ def _read_link_events(file: SourceFile) -> pa.Table:
     events = _read_jobs(file)
     timed = (pc.field("time") > 0) & (pc.field("time") < AFTER_TRACE) & pc.field("missing").is_null()
     wanted = events.filter(timed & pc.field("event").isin([_SUBMIT, _FINISH])).drop_columns(["missing", "job"])
-    return wanted.drop_null()
+    names = pa.dictionary(pa.int32(), pa.string())
+    return wanted.drop_null().cast(pa.schema({"time": pa.int64(), "event": pa.uint8(), "user": names, "family": names}))
 
 
 def _add_links(ingestion: Ingestion, files: list[SourceFile]) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy.special import bdtrc
 
-from coldchain.arrays import Ints
+from coldchain.arrays import Ints, offsets_of
 from coldchain.units import SECOND
 from trace_adapters.profiles.dags import Workflow, as_workflow, break_cycles
 from trace_adapters.profiles.layout import LINKS
@@ -66,36 +66,39 @@ class _Miner:
         times = np.concatenate([submits["time"], finishes["time"]]).astype(np.int64)
         line = users * (times.max(initial=0) + 4 * max(_SHIFTS)) + times
         submitted, finished = np.split(line, [len(submits)])
-        by_submit, by_finish = np.argsort(submitted, kind="stable"), np.argsort(finished, kind="stable")
-        self._submitted, self._child = submitted[by_submit], submits["family"].to_numpy(np.int64)[by_submit]
+        child = submits["family"].to_numpy(np.int64)
+        by_child, by_finish = np.lexsort((submitted, child)), np.argsort(finished, kind="stable")
+        self._submitted, self._child = submitted[by_child], child[by_child]
+        self._first_submit = offsets_of(np.bincount(child))
         self._finished = np.append(-(2**62), finished[by_finish])
         self._parent = np.append(0, finishes["family"].to_numpy(np.int64)[by_finish])
-        self._submits = np.bincount(self._child)
-        self._counts = {shift: pd.Series(self._match(shift)[0]).value_counts().sort_index() for shift in (0, *_SHIFTS)}
+        self._counts = {shift: self._count_links(shift) for shift in (0, *_SHIFTS)}
 
-    def _match(self, shift: int) -> tuple[Ints, Ints]:
+    def _match(self, shift: int, rows: slice) -> tuple[Ints, Ints]:
         """Link each submit to its user's latest finish. Returns each link's pair of families, and its gap."""
-        latest = np.searchsorted(self._finished, self._submitted + shift, "right") - 1
-        gap = self._submitted + shift - self._finished[latest]
+        submitted = self._submitted[rows] + shift
+        latest = np.searchsorted(self._finished, submitted, "right") - 1
+        gap = submitted - self._finished[latest]
         close = gap <= _LONGEST_GAP
-        return self._parent[latest[close]] << 32 | self._child[close], gap[close]
+        return self._parent[latest[close]] << 32 | self._child[rows][close], gap[close]
+
+    def _count_links(self, shift: int) -> dict[int, int]:
+        pairs, counts = np.unique(self._match(shift, slice(None))[0], return_counts=True)
+        return dict(zip(pairs.tolist(), counts.tolist(), strict=True))
 
     def discover(self, shift: int) -> pd.DataFrame:
-        counts = self._counts[shift]
-        submits = self._submits[counts.index.to_numpy() & 0xFFFFFFFF]
-        counts = counts[(counts >= _LEAST_LINKS) & (counts >= _LEAST_COVERAGE * submits)]
-        pairs, gaps = self._match(shift)
         others = [other for key, other in self._counts.items() if key not in (0, shift)]
         found = []
-        for pair, links in zip(counts.index.tolist(), counts.tolist(), strict=True):
+        for pair, links in self._counts[shift].items():
             parent, child = divmod(pair, 2**32)
-            total = int(self._submits[child])
+            rows = slice(*self._first_submit[child : child + 2].tolist())
+            if links < max(_LEAST_LINKS, _LEAST_COVERAGE * (total := rows.stop - rows.start)):
+                continue
             by_chance = (sum(other.get(pair, 0) for other in others) + 1) / (len(others) * total + 1)
-            own_gaps = gaps[pairs == pair]
-            if bdtrc(links - 1, total, by_chance) < _CHANCE and not _on_a_clock(
-                self._submitted[self._child == child], own_gaps
-            ):
-                found.append((parent, child, links, links / total, int(np.median(own_gaps))))
+            pairs, gaps = self._match(shift, rows)
+            gaps = gaps[pairs == pair]
+            if bdtrc(links - 1, total, by_chance) < _CHANCE and not _on_a_clock(self._submitted[rows], gaps):
+                found.append((parent, child, links, links / total, int(np.median(gaps))))
         return pd.DataFrame(found, columns=LINKS.names[:-1])
 
 
@@ -109,5 +112,5 @@ def _on_a_clock(submits: Ints, gaps: Ints) -> bool:
     # A timer may skip ticks, or fire in a repeating pattern of a few intervals.
     off_tick = np.diff(intervals - np.maximum(np.rint(intervals / period), 1) * period)
     off_pattern = [intervals[length:] - intervals[:-length] for length in range(1, min(7, len(intervals) // 2 + 1))]
-    own_error = min(np.median(abs(errors)) for errors in (off_tick, *off_pattern))
-    return bool(own_error <= 2.5 * np.median(abs(np.diff(gaps, 2))))
+    tolerance = 2.5 * np.median(abs(np.diff(gaps, 2)))
+    return any(2 * np.count_nonzero(abs(errors) <= tolerance) >= len(errors) for errors in (off_tick, *off_pattern))

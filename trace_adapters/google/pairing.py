@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from coldchain.arrays import Flags, Ints, grouping_order
+from coldchain.arrays import Ints, grouping_order
 from trace_adapters.profiles.ledger import Ledger
 
 SCHEDULE, FINISH, OTHER_END, IGNORED = range(4)
@@ -52,7 +53,7 @@ class Paired:
 def pair(events: pa.Table, in_order: bool = True) -> Paired:
     job, task, time, kind, made_up, memory = (column.to_numpy() for column in events.columns)
     key = pd.factorize(pd.factorize(job)[0] << 32 | task)[0]
-    order = grouping_order(key) if in_order else _chronological(key, time, kind == SCHEDULE)
+    order = grouping_order(key) if in_order else _chronological(key, time, kind)
     key, kind = key[order], kind[order]
     last = np.append(key[1:] != key[:-1], True)[: len(key)]
     opens = np.flatnonzero((kind[:-1] == SCHEDULE) & (kind[1:] == FINISH) & ~last[:-1])
@@ -85,10 +86,10 @@ def pair(events: pa.Table, in_order: bool = True) -> Paired:
     return Paired(pa.table(runs), events.take(firsts), events.take(running), ledger)
 
 
-def _chronological(key: Ints, time: Ints, is_schedule: Flags) -> Ints:
+def _chronological(key: Ints, time: Ints, kind: Ints) -> Ints:
     """At one time, a running task ends before it is scheduled again; any other is scheduled before it ends."""
-    order = np.lexsort((is_schedule, time, key))
-    key, time, is_schedule = key[order], time[order], is_schedule[order]
+    order = np.lexsort((-kind, time, key))
+    key, time, is_schedule = key[order], time[order], kind[order] == SCHEDULE
     same_task = key[1:] == key[:-1]
     running = np.append(False, is_schedule[:-1] & same_task)[:-1]
     swap = np.flatnonzero(same_task & (time[1:] == time[:-1]) & ~is_schedule[:-1] & is_schedule[1:] & ~running)
@@ -100,16 +101,34 @@ class Stitcher:
     """Joins the runs that begin in one part and end in a later one. Parts must come in order."""
 
     def __init__(self) -> None:
-        self.running = EVENTS.empty_table()
+        # Open schedules, each table beside its jobs. One whose jobs are quiet in a part costs that part nothing.
+        self._waiting: list[tuple[set[int], pa.Table]] = []
 
-    def add(self, part: Paired) -> Paired:
+    @property
+    def running(self) -> int:
+        return sum(table.num_rows for _, table in self._waiting)
+
+    def add(self, part: Paired, ledger: Ledger) -> pa.Table:
+        """The runs that end in this part."""
+        jobs, stirred, waiting = part.firsts["job"].unique(), [], []
+        active = set(jobs.to_pylist())
+        for ids, table in self._waiting:
+            if not ids.isdisjoint(active):
+                touched = pc.is_in(table["job"], jobs)
+                stirred.append(table.filter(touched))
+                ids, table = ids - active, table.filter(pc.invert(touched))
+            waiting.append((ids, table))
         # A first schedule was dealt with in its own part. Here it only cancels the one before it.
         kind = part.firsts["kind"].to_numpy()
         firsts = part.firsts.set_column(3, "kind", pa.array(np.where(kind == SCHEDULE, OTHER_END, kind), pa.int8()))
-        joined = pair(pa.concat_tables([self.running, firsts]).combine_chunks())
-        self.running = pa.concat_tables([joined.running, part.running])
-        joined.ledger.absorb(part.ledger)
-        return Paired(pa.concat_tables([joined.runs, part.runs]), part.firsts, self.running, joined.ledger)
+        joined = pair(pa.concat_tables([*stirred, firsts]).combine_chunks())
+        running = pa.concat_tables([joined.running, part.running]).combine_chunks()
+        self._waiting = [
+            (ids, table) for ids, table in (*waiting, (set(running["job"].unique().to_pylist()), running)) if ids
+        ]
+        ledger.absorb(part.ledger)
+        ledger.absorb(joined.ledger)
+        return pa.concat_tables([joined.runs, part.runs])
 
 
 def count_cut_off(ledger: Ledger, running: int) -> None:

@@ -1,6 +1,7 @@
 """Collects what an adapter finds into a profile's folder."""
 
 import hashlib
+import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ class ProfileWriter:
         self.families: pd.DataFrame | None = None  # set by an adapter that has counts in place of runs
         self._folder, self._scratch = folder, scratch
         self._sample = WorkflowSample()
+        self._digest = hashlib.sha256()
         self._tally: FamilyTally | None = None
         self._parts = self._jobs = self._edges = 0
 
@@ -102,6 +104,7 @@ class ProfileWriter:
             "origins": self.origins,
             "ledger": ledger.balanced(),
             "findings": self.findings,
+            "hash": self._digest.hexdigest(),
         }
         write_tables(self._folder, families, workflows, self.links, facts)
 
@@ -112,6 +115,8 @@ class ProfileWriter:
             table,
             use_dictionary=["family", "app", "memory", "calls", "minute"],
         )
+        for name in ("submit", "start", "duration") if kind == "runs" else ("minute", "calls"):
+            self._digest.update(np.ascontiguousarray(table[name].fill_null(-1).to_numpy()).data)
         self._parts += 1
 
 
@@ -121,8 +126,6 @@ def write_tables(
     tables = {"families": pa.Table.from_pandas(families, preserve_index=False), "workflows": workflows, "links": links}
     for name, table in tables.items():
         FORMAT.write_table(folder / f"{name}.parquet", table)
-    digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*.parquet")):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+    # Of contents, not of Parquet's bytes, which change with its library.
+    digest = hashlib.sha256(json.dumps([facts["hash"], families.to_csv(), workflows.to_pylist()]).encode())
     FORMAT.write_json(folder / "profile.json", facts | {"hash": digest.hexdigest()})

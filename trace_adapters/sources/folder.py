@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coldchain.errors import ColdchainError, blaming
+from coldchain.files.atomic import MANIFEST
 from trace_adapters.sources.base import Source, SourceFile
 
 
@@ -40,7 +41,14 @@ class Folder(Source):
             return [self._file(self._path.name, self._path)]
         inside = (self._path / prefix.rpartition("/")[0]).rglob("*")
         named = sorted((path.relative_to(self._path).as_posix(), path) for path in inside if path.is_file())
-        return [self._file(name, path) for name, path in named if name.startswith(prefix) and "/." not in f"/{name}"]
+        # A profile may have been written inside its own source.
+        ours = tuple(
+            name.removesuffix("profile.json")
+            for name, path in named
+            if name.endswith("/profile.json") and path.with_name(MANIFEST).exists()
+        )
+        named = [(name, path) for name, path in named if not name.startswith(ours) and "/." not in f"/{name}"]
+        return [self._file(name, path) for name, path in named if name.startswith(prefix)]
 
     def _file(self, name: str, path: Path) -> LocalFile:
         return LocalFile(name, str(path), path.stat().st_size, path.resolve(), self._sums.get(name))

@@ -33,7 +33,7 @@ def unpacked(files: list[SourceFile], wanted: Callable[[str], object], scratch: 
     if loose := [file for file in files if file not in archives and wanted(file.base_name)]:
         return loose
     members: list[SourceFile] = []
-    for archive in archives:
+    for archive in [archive for archive in archives if wanted(archive.base_name)] or archives:
         with archive.local() as path, tarfile.open(path, "r|*") as tar:
             for member in tar:
                 name = PurePosixPath(member.name).name

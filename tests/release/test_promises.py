@@ -1,0 +1,110 @@
+"""What later releases must keep: the public surface, and the files that earlier ones stored."""
+
+import dataclasses
+import inspect
+import json
+from pathlib import Path
+
+import typer
+
+import coldchain
+from coldchain.exports.formats import FORMATS
+from coldchain.simulator.policy import PARTS
+from generators.recipe import Recipe
+from generators.shapes import SHAPES
+from pipeline.cli.main import app
+from pipeline.studies.definition import Definition
+from tests.support.command import command_json
+from trace_adapters.ingestion import ADAPTERS
+
+HERE = Path(__file__).parent
+V1 = HERE / "v1"
+
+
+def parameters(name, function):
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = position if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else parameter.kind.name.lower()
+        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        yield f"{name}({parameter.name}{default}) {place}"
+
+
+def python_surface():
+    for name in coldchain.__all__:
+        value = getattr(coldchain, name)
+        yield name
+        if not inspect.isclass(value):
+            yield from parameters(name, value)
+            continue
+        fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
+        for member in [member for member in (*vars(value), *fields) if not member.startswith("_")]:
+            yield f"{name}.{member}"
+            if inspect.isroutine(method := getattr(value, member, None)) and callable(method):
+                yield from parameters(f"{name}.{member}", method)
+
+
+def keyword_surface():
+    tables = {f"ingest {name}": adapter.options.model_fields for name, adapter in ADAPTERS.items()} | PARTS
+    tables |= {
+        "generate": Recipe.model_fields,
+        "study file": Definition.model_fields,
+        "shape": SHAPES,
+        "export": FORMATS,
+    }
+    yield from (f"{kind}: {name}" for kind, names in tables.items() for name in names)
+    for name, command in typer.main.get_command(app).commands.items():
+        yield from (
+            f"coldchain {name} {flag}"
+            for option in command.params
+            for flag in (*option.opts, *option.secondary_opts)
+            if flag[0] == "-"
+        )
+
+
+def json_surface(folder):
+    cluster = "--machines 2 --capacity 1GiB"
+    (folder / "s.toml").write_text(
+        f'seeds = 2\nclusters = {{machines = 1, capacity = "1GiB"}}\nworkloads = {{file = "{V1}/instance.parquet"}}'
+    )
+    for label, line in {
+        "ingest": f"ingest table {V1}/log.csv -o {folder}/p",
+        "generate": f"generate -o {folder}/w.parquet",
+        "simulate": f"simulate {V1}/instance.parquet {cluster}",
+        "run": f"run table {V1}/log.csv --tasks 9 {cluster}",
+        "size": f"size {V1}/instance.parquet --p95 1s --capacity 1GiB --max-machines 1",
+        "study": f"study {folder}/s.toml -o {folder}/s",
+        "export": f"export {V1}/instance.parquet --to csv -o {folder}/w.csv",
+        "inspect --against": f"inspect {V1}/instance.parquet --against {V1}/profile",
+        **{f"inspect {name}": f"inspect {V1}/{name}" for name in ("instance.parquet", "profile", "schedule", "study")},
+    }.items():
+        for key, value in command_json(line).items():
+            inner = value[0] if isinstance(value, list) and value else value
+            yield f"{label} --json: {key}" + (f" {{{', '.join(sorted(inner))}}}" if isinstance(inner, dict) else "")
+
+
+def test_the_public_surface_is_the_pinned_one(tmp_path):
+    surface = {*python_surface(), *keyword_surface(), *json_surface(tmp_path)}
+    (tmp_path / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(surface)))
+    assert surface == set((HERE / "surface.txt").read_text().splitlines()), f"Compare with {tmp_path / 'surface.txt'}"
+
+
+def test_version_1_files_open_whole():
+    profile, instance = coldchain.Profile.load(V1 / "profile"), coldchain.Instance.load(V1 / "instance.parquet")
+    schedule, study = coldchain.Schedule.load(V1 / "schedule"), coldchain.Study.load(V1 / "study")
+    tables = {
+        "families": profile.families(),
+        "runs": profile.runs(),
+        "instance": instance.to_frame(),
+        **{name: getattr(schedule, name) for name in ("tasks", "environments", "jobs")},
+        "results": study.results,
+    }
+    for name, expected in json.loads((V1 / "contents.json").read_text()).items():
+        assert json.loads(tables[name][expected["columns"]].to_json(orient="split", index=False)) == expected, name
+    assert coldchain.generate(profile, replay=True).hash == instance.hash == schedule.metadata["instance_hash"]
+    assert sorted(map(len, profile.workflows())) == [1, 2]
+    assert len(study.summary()) == len(study.compare()) == 2
+
+
+def test_a_stored_schedule_is_still_what_its_policy_gives():
+    stored = coldchain.Schedule.load(V1 / "schedule")
+    again = coldchain.schedule(V1 / "instance.parquet", machines=1, capacity="1GiB", policy=stored.metadata["policy"])
+    assert again.tasks.equals(stored.tasks)
