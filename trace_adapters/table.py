@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from coldchain.arrays import Floats
 from coldchain.errors import ColdchainError, choose, warn
+from coldchain.files.names import composed, lookalike_warnings
 from coldchain.files.numbers import decimals, is_numeric
 from coldchain.files.sheet import MissingColumnError, Sheet
 from coldchain.files.timestamps import timestamps
@@ -68,13 +69,15 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
 
 
 def _read_calls(options: TableOptions, file: SourceFile) -> tuple[pa.Table, list[str]]:
-    """A column per role, of text, microseconds or MiB; and doubts about the columns left unused."""
+    """A column per role, of text, microseconds or MiB; and any doubts about them."""
     mapping = {choose("role", role, ROLES): title for role, title in options.columns.items()}
     with file.local() as path:
         try:
             sheet = read_log(path, file.base_name, [mapping.get("function", "function")], options.encoding)
         except MissingColumnError as error:
             raise ColdchainError(f"{error}. Name the function's column with --column function=TITLE.") from error
+        if sheet.table.num_rows == 0:
+            raise ColdchainError("It has no rows.")
         found = find_roles(sheet, mapping)
         texts = {role: _text(sheet, found[role].title) for role in TEXT_ROLES if role in found}
         numbers = {role: _numbers(sheet, role, found[role], options) for role in found if role not in TEXT_ROLES}
@@ -84,7 +87,8 @@ def _read_calls(options: TableOptions, file: SourceFile) -> tuple[pa.Table, list
         numbers.setdefault("start", numbers.pop("end") - numbers["duration"])
     if "start" in numbers:
         numbers.setdefault("time", numbers["start"])
-    return pa.table(texts | numbers), overlooked(sheet, found, mapping)
+    texts["function"] = composed(texts["function"])
+    return pa.table(texts | numbers), overlooked(sheet, found, mapping) + lookalike_warnings(texts["function"])
 
 
 def _text(sheet: Sheet, title: str) -> pa.ChunkedArray:
@@ -103,7 +107,9 @@ def _numbers(sheet: Sheet, role: str, column: Column, options: TableOptions) -> 
         return np.asarray(cells.to_numpy() / np.timedelta64(1, "us"), np.float64)
     dimension, values = MEMORY if role == "memory" else TIME, decimals(sheet, column.title)
     if column.unit is None:
-        example = "MiB" if role == "memory" else "ms"
+        example = (
+            "MiB" if role == "memory" else "s (or :d for a spreadsheet's day numbers)" if role in MOMENTS else "ms"
+        )
         raise ColdchainError(
             f"The column {column.title!r} has no unit. Give it, as in --column {role}={column.title}:{example}."
         )

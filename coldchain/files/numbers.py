@@ -44,7 +44,9 @@ def decimals(sheet: Sheet, title: str) -> Floats:
         # 1.234 is a decimal, except in files with semicolons, which come from places that group with points.
         doubtful = "[.,]" if sheet.separator == ";" else ","
         if (row := pc.index(pc.match_substring_regex(cells, doubtful), True).as_py()) >= 0:
-            raise sheet.blame(row, title, "could be a decimal or thousands. Write it as 1234, or as 1.2340.")
+            point, comma = (_has_plain_decimals(sheet, mark) for mark in ".,")
+            if point == comma:
+                raise sheet.blame(row, title, "could be a decimal or thousands. Write it as 1234, or as 1.2340.")
     if not point:
         cells = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
     return np.asarray(pc.replace_substring(cells, ",", "").cast(pa.float64()).to_numpy(), np.float64)
@@ -61,6 +63,13 @@ def whole_numbers(sheet: Sheet, title: str, factor: Fraction, round_up: bool = F
         if bad.any():
             raise sheet.blame(int(np.argmax(bad)), title, problem)
     return pa.array((np.ceil(values.round(6)) if round_up else np.rint(values)).astype(np.int64))
+
+
+def _has_plain_decimals(sheet: Sheet, mark: str) -> bool:
+    """Whether any column has a number in which this mark cannot be grouping thousands."""
+    pattern = rf"^-?\d+[{mark}](\d\d?|\d{{4,}})$"
+    texts = (cells for cells in sheet.table.columns if pa.types.is_string(cells.type))
+    return any(pc.any(pc.match_substring_regex(cells, pattern)).as_py() for cells in texts)
 
 
 def _ungrouped(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -39,7 +39,8 @@ class Sheet:
 
     def blame(self, row: int, title: str, problem: str) -> ColdchainError:
         value = self.table[title][row].as_py()
-        return ColdchainError(f"{self.place} {self.lines[row]}: the {title} {value!r:.80} {problem}")
+        shown = "" if value is None else f" {value!r:.80}"
+        return ColdchainError(f"{self.place} {self.lines[row]}: the {title}{shown} {problem}")
 
 
 def normal_name(title: str) -> str:
@@ -72,7 +73,19 @@ def read_sheet(path: Path, required: Sequence[str], encoding: str = "utf-8-sig")
     names = [titles[i] or f"column_{i + 1}" for i in kept]
     if len(set(names)) < len(names):
         raise ColdchainError(f"Line {header_line}: a column title is repeated among {', '.join(names)}.")
-    return Sheet(table.select(kept).rename_columns(names), np.concatenate([lines for _, lines in blocks]), separator)
+    lines = np.concatenate([lines for _, lines in blocks])
+    if _ends_in_a_total(table):
+        raise ColdchainError(f"Line {lines[-1]} looks like a total, not data. Remove it or, if it is data, move it up.")
+    return Sheet(table.select(kept).rename_columns(names), lines, separator)
+
+
+def _ends_in_a_total(table: pa.Table) -> bool:
+    label = table.column(0)[-1].as_py() if table.num_rows > 1 else None
+    return bool(
+        label
+        and re.fullmatch(r"(grand )?totals?:?", label.lower())
+        and pc.index(table.column(0), label).as_py() == table.num_rows - 1
+    )
 
 
 def _find_header(head: bytes, required: Sequence[str], encoding: str) -> tuple[int, str, list[str]]:

@@ -7,7 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coldchain.errors import ColdchainError
+from coldchain.errors import ColdchainError, warn
+from coldchain.files.names import composed, lookalike_warnings
 from coldchain.files.numbers import whole_numbers
 from coldchain.files.sheet import Sheet, normal_name, read_sheet
 from coldchain.files.spreadsheet import unguard
@@ -35,6 +36,9 @@ def read_csv(path: Path) -> tuple[pa.Table, Header]:
         else:
             columns[name] = unguard(sheet.table[title])
     _refuse_near_misses(columns)
+    columns["family"] = composed(columns["family"])
+    for doubt in lookalike_warnings(columns["family"]):
+        warn(doubt)
     times = {name: is_real for name, is_real in real.items() if name != "memory"}
     if len(set(times.values())) > 1:
         bare = next(name for name, is_real in times.items() if not is_real)

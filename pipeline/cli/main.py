@@ -1,5 +1,6 @@
 """The commands, and how a failure ends."""
 
+import io
 import sys
 
 import typer
@@ -39,6 +40,8 @@ def _global_flags(
 
 
 def run_command(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack µ and ×
     try:
         with terminal.listening():
             app(arguments, prog_name="coldchain")

@@ -123,7 +123,7 @@ def test_huawei_models_follow_the_published_quantiles_and_mix(traces):
     for name, quantiles in published.iterrows():
         runtime = renamed.get(name, name.lower())
         shares = (drawn_ms("huawei", runtime)[:, None] <= quantiles.to_numpy() * 1000).mean(axis=0)
-        assert shares == pytest.approx([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95], abs=0.12), name
+        assert shares == pytest.approx([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95], abs=0.11), name
         assert PLATFORMS["huawei"].runtimes[runtime].functions == functions[name]
     assert (drawn_ms("huawei", "all").mean(), drawn_ms("huawei", "all").std()) == pytest.approx((3240, 7100), rel=0.05)
 

@@ -97,7 +97,8 @@ def test_bad_rows_are_counted_and_announced(tmp_path):
         ("function,duration_s,time\nf,1,2024-01-01T10:00Z\nf,1,2024-01-01T10:00\n", {}, "Line 3.*no time zone"),
         ("function,duration_s,time_s\nf,1,1700000000000\n", {}, "Is its unit really s"),
         ("function,duration_s\ncafé,1\n".encode("cp1252"), {}, "Save it as UTF-8"),
-        ("function,duration_s\n", {}, "No finished run"),
+        ("function,duration_s\n", {}, "no rows"),
+        ("function,duration_s\nf,1\ng,2\nTotal,3\n", {}, "Line 4 looks like a total"),
     ],
 )
 def test_a_doubtful_log_is_refused_with_the_cause(tmp_path, text, options, message):
@@ -139,3 +140,11 @@ def test_a_profile_inside_its_source_is_not_read_as_a_log(tmp_path):
 def test_a_replay_cut_short_keeps_the_first_tasks_of_its_last_job(tmp_path):
     profile = read(tmp_path, "request_id,function,parents,duration_s\nr,c,b,1\nr,a,,1\nr,b,a,1\n")
     assert list(next(generate(profile, replay=True, tasks=2).graphs()).edges) == [("a", "b")]
+
+
+def test_names_that_look_alike_and_thousands_that_another_column_settles(tmp_path):
+    with pytest.warns(ColdchainWarning, match="count as two functions"):
+        families = read(
+            tmp_path, "function;duration_s;memory_mb\ncaf\u00e9;1,5;2.048\ncafe\u0301;2;64\nCAF\u00c9;2;64\n"
+        ).families()
+    assert families[["runs", "memory"]].to_numpy().tolist() == [[2, 2048], [1, 64]]
