@@ -120,6 +120,11 @@ def draw_jobs(source: JobSource, rng: np.random.Generator, tasks: int | None, jo
         if left := tasks - int(source.sizes[picks[:whole]].sum()):
             last = [(int(picks[whole]), left)]
         picks = picks[:whole]
-    used, picks = np.unique(picks, return_inverse=True)
-    templates = [*map(source.template, used.tolist()), *(source.remainder(*job) for job in last)]
+    used, picks, uses = np.unique(picks, return_inverse=True, return_counts=True)
+    templates, edges = [], 0
+    for number, count in zip(used.tolist(), uses.tolist(), strict=True):
+        templates.append(source.template(number))
+        edges += count * sum(map(len, templates[-1].parents))
+        limits.require_within("Edges, at the least", edges, limits.EDGES)
+    templates += [source.remainder(*job) for job in last]
     return templates, np.append(picks, np.full(len(last), len(used)))

@@ -74,7 +74,6 @@ def stamp(templates: Sequence[Template], picks: Ints) -> Stamped:
     first_task = offsets_of(sizes)
     first_edge = offsets_of(degree)[first_task]
     edges = np.diff(first_edge)[picks]
-    limits.require_within("Edges", edges.sum(), limits.EDGES)
 
     rows = spans(first_task[picks], sizes[picks])
     family = np.fromiter(chain.from_iterable(template.families for template in templates), np.int32)[rows]
