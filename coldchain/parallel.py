@@ -1,6 +1,7 @@
 """Work spread with Dask. Results come back to the caller, who alone writes, so workers need no shared output."""
 
 import logging
+import signal
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -96,9 +97,15 @@ def start_workers(scheduler: str | None, count: int | None, processes: bool = Fa
                 silence_logs=logging.CRITICAL,
             )
             scheduler = stack.enter_context(cluster).scheduler_address
+            with Client(scheduler, set_as_default=False) as local:  # Ctrl-C reaches them too, but we shut them down
+                local.run(_ignore_interrupts)
         try:
             client = stack.enter_context(Client(scheduler, timeout="5s", set_as_default=False))
             client.wait_for_workers(1, timeout=60)
         except (OSError, ValueError) as error:
             raise ColdchainError(f"No Dask scheduler with workers answers at {scheduler}: {error}") from error
         yield Workers(max(sum(client.nthreads().values()), 1), client)
+
+
+def _ignore_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

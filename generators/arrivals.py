@@ -65,6 +65,8 @@ def draw_arrivals(
 def _rate(recipe: Recipe, header: Header, job_area: Floats) -> float | None:
     """Jobs per unit of time."""
     if recipe.load and recipe.machines and recipe.capacity:
+        if recipe.load > 2:
+            warn(f"A load of {recipe.load:g} is {recipe.load:g} times what the cluster can serve. Half of it is 0.5.")
         capacity = MEMORY.parse(recipe.capacity, header.memory_unit, "capacity")
         rate = float(recipe.load * recipe.machines * capacity / job_area.mean())
     elif recipe.rate is not None:

@@ -24,6 +24,7 @@ _MEAN_TOLERANCE = 0.1
 _CORRELATION_TOLERANCE = 0.1
 _BURSTINESS_FACTOR = 1.5
 _SAMPLE = 500_000
+_STRUCTURE = ("size", "depth", "width")
 _ORIGIN_OF = {
     "size": "parents",
     "depth": "parents",
@@ -42,6 +43,8 @@ class Sample:
     origins: dict[str, str]
 
     def statistic(self, field: str) -> float:
+        if _ORIGIN_OF.get(field) == "duration" and "duration" not in self.values:
+            return math.nan
         if field == "correlation":
             duration, memory = self.values["duration"], self.values["memory"]
             return float(stats.spearmanr(duration, memory)[0]) if np.ptp(duration) and np.ptp(memory) else math.nan
@@ -57,7 +60,7 @@ def fidelity(subject: Instance | Profile | str | Path, profile: Profile | str | 
     """Compare an instance, or another profile, with a profile. Declared rescaling is undone first.
 
     A row per field: its origin, its `value` and the `source`'s (medians, or the statistic itself), the KS and
-    Wasserstein distances, and a verdict of `close`, `far`, or `no source` where there is nothing to compare with.
+    Wasserstein distances, and a verdict of `close`, `far`, `noisy` (too few tasks to tell) or `no source`.
     """
     return compare(*samples(subject, profile))
 
@@ -68,7 +71,14 @@ def samples(subject: Instance | Profile | str | Path, profile: Profile | str | P
     if isinstance(subject, Profile):
         return sample_of_profile(subject, False), sample_of_profile(as_profile(profile), False)
     reuses_workflows = "trace" in str(((subject._header.recipe or {}).get("options") or {}).get("shape"))
-    return _of_instance(subject), sample_of_profile(as_profile(profile), reuses_workflows)
+    source = as_profile(profile)
+    sample = sample_of_profile(source, reuses_workflows)
+    # An instance that mixes two profiles owes each only the fields that it took from it.
+    lender = (subject._header.recipe or {}).get("shapes_from_hash")
+    if lender and lender != (subject._header.recipe or {}).get("profile_hash"):
+        owed = {name: v for name, v in sample.values.items() if (name in _STRUCTURE) == (lender == source._facts.hash)}
+        sample = Sample(owed, sample.origins)
+    return _of_instance(subject), sample
 
 
 def open_either(path: str | Path) -> Instance | Profile:
@@ -90,18 +100,20 @@ def compare(ours: Sample, source: Sample) -> pd.DataFrame:
     ):
         value, wanted = ours.statistic(field), source.statistic(field)
         ks = wasserstein = math.nan
+        close = within_noise = False
         if field in ours.values and field in source.values:
             ks = float(stats.ks_2samp(ours.values[field], source.values[field], method="asymp").statistic)
             wasserstein = float(stats.wasserstein_distance(ours.values[field], source.values[field]))
             close = ks <= _KS_TOLERANCE + _KS_NOISE / math.sqrt(len(ours.values[field]))
-        elif field == "mean_duration":  # KS is blind to a stretched tail
+        elif field == "mean_duration" and not math.isnan(wanted):  # KS is blind to a stretched tail
             noise = 3 * source.values["duration"].std() / math.sqrt(len(ours.values["duration"]))
-            close = abs(value - wanted) <= _MEAN_TOLERANCE * wanted + noise
+            excess = abs(value - wanted) - _MEAN_TOLERANCE * wanted
+            close, within_noise = excess <= 0, excess <= noise
         elif field == "correlation":
             close = abs(value - wanted) <= _CORRELATION_TOLERANCE
         else:
             close = wanted / _BURSTINESS_FACTOR <= value <= wanted * _BURSTINESS_FACTOR
-        verdict = "no source" if math.isnan(wanted) else "close" if close else "far"
+        verdict = "no source" if math.isnan(wanted) else "close" if close else "noisy" if within_noise else "far"
         origin = ours.origins.get(_ORIGIN_OF.get(field, field), "unknown")
         rows.append((field, origin, value, wanted, ks, wasserstein, verdict))
     return pd.DataFrame(rows, columns=["field", "origin", "value", "source", "ks", "wasserstein", "verdict"])
@@ -115,7 +127,7 @@ def _of_instance(instance: Instance) -> Sample:
         "duration": columns.duration / header.duration_scale,
         "memory": columns.memory[columns.family],
         "setup": columns.setup[columns.family],
-        **dict(zip(("size", "depth", "width"), columns.job_shapes(), strict=True)),
+        **dict(zip(_STRUCTURE, columns.job_shapes(), strict=True)),
         "gaps": np.diff(np.sort(columns.arrival).astype(np.float64)) / header.arrival_scale,
     }
     return Sample(values, dict(header.origins))

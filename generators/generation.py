@@ -49,8 +49,7 @@ def generate(
     if graphs is not None:
         listed: Iterable[Any] = [graphs] if isinstance(graphs, nx.Graph) else graphs
         options["graphs"] = [describe_graph(graph, number) for number, graph in enumerate(listed)]
-    if shapes_from is not None:
-        options["shape"] = options.get("shape") or "trace"
+
     return build(Recipe.checked(options, "option"), _opened(profile), _opened(shapes_from))
 
 
@@ -65,7 +64,9 @@ def remake(
     sources = {"profile": _opened(profile), "shapes_from": _opened(shapes_from)}
     for role, source in sources.items():
         if (wanted := recipe.get(f"{role}_hash")) != (source and source._facts.hash):
-            raise ColdchainError(f"The recipe needs {f'the {role} with hash {wanted}' if wanted else f'no {role}'}.")
+            given_as = "PROFILE" if role == "profile" else "--shapes-from PROFILE"
+            advice = f"{given_as}: the one whose hash begins {wanted!s:.12}" if wanted else f"no {given_as}"
+            raise ColdchainError(f"The recipe needs {advice}.")
     remade = build(Recipe.checked(recipe["options"], "option"), *sources.values())
     if remade.hash != original.hash:
         warn(
@@ -77,6 +78,8 @@ def remake(
 
 def build(recipe: Recipe, profile: Profile | None, shapes_from: Profile | None) -> Instance:
     time_unit, memory_unit = (MICROSECONDS, MEBIBYTES) if profile else (ABSTRACT, ABSTRACT)
+    if shapes_from and recipe.shape is None and not recipe.replay:
+        recipe = recipe.model_copy(update={"shape": "trace"})
     if shapes_from and "trace" not in shape_mix(recipe):
         raise ColdchainError("shapes-from needs `trace` among the shapes.")
     catalogue = Catalogue.of(profile, recipe)

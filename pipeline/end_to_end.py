@@ -63,8 +63,7 @@ def run_trace(
     # Mistakes should show before a long download, not after it.
     as_policies(simulation.options.get("policies", DEFAULT_POLICIES))
     options = _with_cluster(workload, simulation, "1TiB")
-    if options.pop("shapes_from", None):
-        options.setdefault("shape", "trace")
+    options.pop("shapes_from", None)
     shape_mix(Recipe.checked(options, "option"))
     with _workspace(output) as folder:
         profile = ingest(adapter, source, folder / "profile", **trace)

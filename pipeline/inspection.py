@@ -176,8 +176,10 @@ def _against(subject: Instance | Profile, path: str, against: str) -> Descriptio
     finding = (
         f"Far from the trace in {', '.join(far['field'][~invented])}."
         if (~invented).any()
-        else "Every field taken from the trace is close to it."
+        else "No field taken from this trace is far from it."
     )
+    if (table["verdict"] == "noisy").any():
+        finding += " The mean duration is over 10% off, but the trace's tail is heavy enough for that to be chance."
     if invented.any():
         finding += f" Synthesized, and unlike the trace: {', '.join(far['field'][invented])}."
     shown = table.assign(ks=table["ks"].map(lambda ks: "–" if np.isnan(ks) else f"{ks:.3f}"))

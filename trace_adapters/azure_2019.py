@@ -48,7 +48,7 @@ def read(ingestion: Ingestion, options: Azure2019Options) -> None:
     days, tables = _find_tables(ingestion, options)
     profile = ingestion.profile
     profile.ledger.unit = "calls"
-    profile.origins["arrival"] = "inferred"
+    profile.origins |= {"arrival": "inferred", "duration": "inferred"}
     families = _durations(ingestion, [tables["durations"][day] for day in days])
     calls = np.zeros(len(families), np.int64)
     listed, seen = set[tuple[str, str]](), set[int]()

@@ -66,7 +66,8 @@ class Policy:
             chosen[decision] = part
         if "scheduler" in chosen and len(chosen) > 1:
             raise ColdchainError(f"{chosen['scheduler']} is a whole policy and takes no other parts.")
-        object.__setattr__(self, "_parts", DEFAULTS | chosen)
+        preset = _ALIASES[str(chosen.pop("preset"))].split("+") if "preset" in chosen else []
+        object.__setattr__(self, "_parts", DEFAULTS | {_DECISION_OF[part]: part for part in preset} | chosen)
         object.__setattr__(self, "name", name or _canonical_name(self._parts))
 
     @classmethod
@@ -98,10 +99,10 @@ def _pieces(part: Part) -> list[Part]:
         name = text.lower().replace("_", "-")
         if re.search(r"\.py\b", name):
             pieces.append(RuleFile.named(text))
-        elif name in _ALIASES:
-            pieces += _ALIASES[name].split("+")
-        elif name in _DECISION_OF or name in WHOLE:
+        elif name in _DECISION_OF or name in WHOLE or name in _ALIASES:
             pieces.append(name)
+        elif "," in name:
+            raise ColdchainError(f"{text!r} is not one policy. Repeat --policy for each, or give a list.")
         else:
             raise unknown("policy part", text, [*_DECISION_OF, *WHOLE, *_ALIASES])
     return pieces
@@ -113,7 +114,7 @@ def _rule_class(part: Part) -> type:
 
 def _decision(part: Part) -> str:
     if isinstance(part, str):
-        return _DECISION_OF.get(part, "scheduler")
+        return _DECISION_OF.get(part, "preset" if part in _ALIASES else "scheduler")
     rule = _rule_class(part)
     decisions = [decision for decision, base in BASES.items() if issubclass(rule, base)]
     if len(decisions) != 1:

@@ -26,10 +26,10 @@ def is_saturated(columns: Columns, unhindered: Ints, latency: Ints, load: float)
     due, done = (arrival + unhindered).astype(np.float64), (arrival + latency).astype(np.float64)
     overdue = (np.minimum(done, end) - np.minimum(due, end) for end in first + span / 4 * np.arange(1, 5))
     quarters = np.diff([(times.sum(), (times * area).sum()) for times in overdue], axis=0) / (span / 4)
-    # Steady growth gives fourth ÷ second = 7/3. A stable queue wanders by much less than a random walk would.
-    walk = np.sqrt([len(arrival), np.square(area).sum()])
+    # Steady growth gives fourth ÷ second = 7/3. A stable queue wanders by less than half a random walk, plus a job.
+    noise = np.sqrt([len(arrival), np.square(area).sum()]) / 2 + [1, area.max()]
     second, third, fourth = quarters
-    return bool(((second < third) & (third < fourth) & (fourth > 1.4 * second) & (fourth - second > walk / 2)).any())
+    return bool(((second < third) & (third < fourth) & (fourth > 1.4 * second) & (fourth - second > noise)).any())
 
 
 def effective_jobs(waits: Ints) -> float:

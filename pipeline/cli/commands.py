@@ -174,10 +174,16 @@ def study(
 
     Example: coldchain study paper --quick -o paper
     """
-    from pipeline.cli import views
+    from pipeline.cli import terminal, views
     from pipeline.studies import running
 
-    finished = running.study(file, output, quick=quick, scheduler=scheduler, workers=workers, restart=restart, csv=csv)
+    try:
+        finished = running.study(
+            file, output, quick=quick, scheduler=scheduler, workers=workers, restart=restart, csv=csv
+        )
+    except KeyboardInterrupt:
+        terminal.tell("Stopped. ", "Run it again, without --restart, to resume.")
+        raise
     views.show_study(finished, output, file == "paper", as_json)
     if finished.results["error"].notna().any():
         raise typer.Exit(1)

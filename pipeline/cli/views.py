@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coldchain.instance.model import Instance
+from coldchain.units import format_time
 from pipeline.cli.result_views import show_results
 from pipeline.cli.terminal import records, say, show_json, show_table
 
@@ -44,7 +45,11 @@ def show_generated(instance: Instance, output: Path, as_json: bool) -> None:
     if as_json:
         show_json({"output": str(output), "totals": _counts(instance), "hash": instance.hash, **instance.metadata})
     else:
-        say(f"Wrote {output}: {_listed(_counts(instance))}")
+        span = format_time(int(instance._columns.arrival.max()), instance.time_unit)
+        say(
+            f"Wrote {output}: {_listed(_counts(instance))}"
+            + f", arriving over {span}" * bool(instance._columns.arrival.any())
+        )
 
 
 def show_run(outcome: "Outcome", as_json: bool) -> None:

@@ -103,6 +103,12 @@ class Findings:
         for metric in statistics.METRICS:
             ends = summary[[metric, f"{metric}_low", f"{metric}_high"]].to_numpy() / size
             table[f"{metric} ({name})" if name else metric] = [_with_interval(*map(format_number, row)) for row in ends]
+        if summary["policy"].nunique() > 1:
+            ends = self.study.compare()[["p95", "p95_low", "p95_high"]].to_numpy()
+            ratios = [_with_interval(*("–" if math.isnan(x) else f"{x:.2f}" for x in row)) for row in ends]
+            table[f"p95 ÷ {self.baseline}"] = [
+                "" if name == self.baseline else ratio for name, ratio in zip(table["policy"], ratios, strict=True)
+            ]
         table["cold"] = ["–" if math.isnan(share) else f"{share:.1%}" for share in summary["cold_share"]]
         seeds = len(self.study.results) // len(summary)
         table["note"] = [
@@ -141,5 +147,4 @@ def _with_interval(centre: str, low: str, high: str) -> str:
 
 def _change(row: "pd.Series[Any]", metric: str) -> str:
     ratio, low, high = (row[metric + suffix] for suffix in ("", "_low", "_high"))
-    interval = "" if math.isnan(low) else f" (95% interval {low - 1:+.0%} to {high - 1:+.0%})"
-    return f"{abs(ratio - 1):.0%} {'lower' if ratio < 1 else 'higher'}{interval}"
+    return f"{ratio:.2f}× as long" + ("" if math.isnan(low) else f" (95% interval {low:.2f}–{high:.2f})")

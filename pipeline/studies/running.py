@@ -76,7 +76,9 @@ def run_plan(plan: Plan, scheduler: str | None, workers: int | None, folder: Stu
     runs, noted = sum(len(batches[number]) for number in left) * len(plan.policies), set[str]()
     with (
         start_workers(scheduler, workers, processes=True) as pool,
-        progress.stage(f"Simulating {runs:,} runs", sum(left.values())) as advance,
+        progress.stage(
+            f"Simulating {runs:,} runs" + " that are left" * (len(left) < len(batches)), sum(left.values())
+        ) as advance,
     ):
         outcomes = pool.map(bench.run, (batches[number] for number in left), ahead=6, if_killed=bench.fail)
         for number, (table, notes) in zip(left, outcomes, strict=True):

@@ -92,7 +92,7 @@ class StudyFolder:
                 self.discard_batches()
             elif stored not in (None, self._metadata["hash"]):
                 raise ColdchainError(
-                    f"{path} holds a study with another definition, other inputs or other library versions. "
+                    f"{path} holds a study with another definition, input, policy file or version. "
                     "Choose another folder, or pass --restart to discard it."
                 )
             with replacing_file(path / "study.json") as draft:

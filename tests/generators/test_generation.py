@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from coldchain import ColdchainError, ColdchainWarning, Instance, Profile, generate, ingest, remake, simulate
+from coldchain import ColdchainError, ColdchainWarning, Instance, Profile, fidelity, generate, ingest, remake, simulate
 from generators.cold_starts import PLATFORMS, draw_cold_starts
 from tests.support.google_trace import SUBMIT, job_event, run_events, write_2011
 
@@ -202,6 +202,8 @@ def test_functions_of_one_trace_on_the_graphs_of_another(traces, tmp_path):
         nx.is_directed_acyclic_graph(job) and any(len(edges) == job.size() for edges in real)
         for job in list(instance.graphs())[:-1]
     )
+    for profile, compared in ((azure, {"duration", "memory"}), (alibaba, {"size", "depth", "width"})):
+        assert set(fidelity(instance, profile).dropna(subset="ks")["field"]) == compared
     assert [credit.split()[0] for credit in instance.metadata["credit"][:2]] == ["Azure", "Alibaba"]
 
 

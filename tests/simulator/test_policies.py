@@ -130,6 +130,7 @@ def test_names():
         "fifo",
         "thrifty+least-loaded",
     ]
+    assert Policy(Shortest, "thrifty").name == "Shortest+greedy-dual+patient+ahead"
     assert len({policy.name for policy in Policy.paper()}) == 91
     for name, message in (
         ("ef+sjf", "both set the order"),
