@@ -1,23 +1,22 @@
-"""What a study costs over bare simulation, and what a second core gives. Start-up of the workers is included."""
+"""What a study costs over bare simulation, and what a second core gives."""
 
 import tempfile
 from functools import partial
 from itertools import product
+from statistics import median
 
 import coldchain
-from benchmarks.measuring import best_of
+from benchmarks.measuring import timed
 from coldchain.simulator.runner import Runner
 from coldchain.simulator.setting import Setting
 from pipeline.studies.paper import FAMILIES, LENGTHS, SETUPS, paper_definition
 from tests.support.baseline import CLUSTERS
 
-SEEDS = 4
-
 
 def bare():
     """Generate each instance and run the engine on it. Nothing is measured or stored."""
     policies = coldchain.Policy.paper()
-    for number, (families, setup, length, _) in enumerate(product(FAMILIES, SETUPS, LENGTHS, range(SEEDS))):
+    for number, (families, setup, length) in enumerate(product(FAMILIES, SETUPS, LENGTHS)):
         instance = coldchain.generate(families=families, setup=setup, length=length, seed=number)
         for machines, capacity in CLUSTERS:
             runner = Runner(instance, Setting(machines, capacity, seed=number))
@@ -25,15 +24,20 @@ def bare():
                 runner.run(policy)
 
 
-def studied(workers):
+def studied(workers, **changes):
     with tempfile.TemporaryDirectory() as folder:
-        coldchain.study(paper_definition(False) | {"seeds": SEEDS}, folder, workers=workers, report=False)
+        coldchain.study(paper_definition(False) | {"seeds": 1} | changes, folder, workers=workers, report=False)
+
+
+def one_round():
+    """A twentieth of the paper's grid each way, then a study so small that it is all start-up."""
+    tiny = partial(studied, 2, workloads={"tasks": 10}, policies="fifo")
+    loop, one, two, start_up = (timed(work)[1] for work in (bare, partial(studied, 1), partial(studied, 2), tiny))
+    print(f"Bare loop {loop:.1f} s, one worker {one:.1f} s, two workers {two:.1f} s, start-up {start_up:.1f} s")
+    return one / loop, one / two, one / (two - start_up)
 
 
 if __name__ == "__main__":
-    times = best_of(1, bare=bare, one=partial(studied, 1), two=partial(studied, 2))
-    loop, one, two = (wall for _, wall in times.values())
-    print(
-        f"One worker: {one / loop:.2f}× the time of a bare loop ({loop:.0f} s). Two workers: "
-        f"{one / two:.2f}× as fast as one."
-    )
+    overhead, gross, net = map(median, zip(*(one_round() for _ in range(3)), strict=True))
+    print(f"Medians: one worker takes {overhead:.2f}× the bare loop's time.", end=" ")
+    print(f"Two are {net:.2f}× as fast as one, or {gross:.2f}× with start-up.")
