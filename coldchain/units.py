@@ -156,3 +156,7 @@ def format_memory(value: int, unit: str) -> str:
     if unit == ABSTRACT:
         return str(value)
     return f"{value // 1024}GiB" if value and value % 1024 == 0 else f"{value}MiB"
+
+
+def format_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)

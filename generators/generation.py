@@ -117,7 +117,7 @@ def build(recipe: Recipe, profile: Profile | None, shapes_from: Profile | None) 
         "options": recipe.model_dump(mode="json", exclude_none=True),
         "profile_hash": profile and profile._facts.hash,
         "shapes_from_hash": shapes_from and shapes_from._facts.hash,
-        "versions": _versions(),
+        "versions": library_versions(),
     }
     credit = [source._facts.credit for source in (profile, shapes_from) if source]
     described = {
@@ -178,5 +178,5 @@ def _origins(recipe: Recipe, profile: Profile | None, shapes_from: Profile | Non
 
 
 @cache
-def _versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     return {name: version(name) for name in ("coldchain", "numpy", "networkx", "scipy")}

@@ -15,7 +15,7 @@ from coldchain.files.atomic import replacing_folder
 from coldchain.instance.model import Instance
 from coldchain.simulator.metrics import PARTS_OF_LATENCY
 from coldchain.simulator.schedule import Schedule
-from coldchain.units import MEBIBYTES, MICROSECONDS, format_memory, format_number, format_time
+from coldchain.units import MEBIBYTES, MICROSECONDS, format_counts, format_memory, format_number, format_time
 from generators.fidelity import Sample, compare, open_either, sample_of_profile, samples
 from pipeline.studies.findings import Findings
 from pipeline.studies.store import Study
@@ -105,13 +105,8 @@ def _short(name: str) -> str:
 
 def _instance(instance: Instance, path: str) -> Description:
     columns, header = instance._columns, instance._header
-    totals = {
-        "tasks": len(instance),
-        "jobs": instance.jobs,
-        "families": len(columns.memory),
-        "edges": len(columns.parents),
-    }
-    finding = "An instance: " + ", ".join(f"{count:,} {name}" for name, count in totals.items())
+    totals = columns.totals()
+    finding = f"An instance: {format_counts(totals)}"
     description = Description(instance, path, finding, {"totals": totals, "hash": instance.hash, **instance.metadata})
     options = (header.recipe or {}).get("options") or {}
     for label, items in (("Recipe", options), ("Origins", header.origins)):
@@ -132,7 +127,7 @@ def _instance(instance: Instance, path: str) -> Description:
 
 def _profile(profile: Profile, path: str) -> Description:
     facts = profile.metadata
-    totals = ", ".join(f"{count:,} {name}" for name, count in facts["totals"].items() if count)
+    totals = format_counts(facts["totals"])
     kind = "summary profile" if facts["kind"] == "summary" else "profile"
     description = Description(profile, path, f"A {kind} of {facts['adapter']}: {totals}", facts, [facts["credit"]])
     description.lines += [

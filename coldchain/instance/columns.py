@@ -78,6 +78,14 @@ class Columns:
         area *= self.duration
         return np.asarray(np.bincount(self.job, area), np.float64)
 
+    def totals(self) -> dict[str, int]:
+        return {
+            "tasks": len(self.job),
+            "jobs": len(self.arrival),
+            "families": len(self.memory),
+            "edges": len(self.parents),
+        }
+
     def job_shapes(self) -> tuple[Ints, Ints, Ints]:
         """Each job's size, depth (levels) and width (most tasks on one level)."""
         levels = self.graph.levels()

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coldchain.instance.model import Instance
-from coldchain.units import format_time
+from coldchain.units import format_counts, format_time
 from pipeline.cli.result_views import show_results
 from pipeline.cli.terminal import records, say, show_json, show_table
 
@@ -17,45 +17,33 @@ if TYPE_CHECKING:
 _MOST_ROWS, _MOST_POLICIES = 60, 10
 
 
-def _counts(instance: Instance) -> dict[str, int]:
-    columns = instance._columns
-    return {
-        "tasks": len(instance),
-        "jobs": instance.jobs,
-        "families": len(columns.memory),
-        "edges": len(columns.parents),
-    }
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-
-
 def show_ingested(profile: "Profile", as_json: bool) -> None:
     from pipeline.inspection import ledger_table
 
     if as_json:
         show_json({"output": str(profile.path), **profile.metadata})
         return
-    say(f"Wrote {profile.path}: {_listed(profile.metadata['totals'])}")
+    say(f"Wrote {profile.path}: {format_counts(profile.metadata['totals'])}")
     show_table(ledger_table(profile))
 
 
 def show_generated(instance: Instance, output: Path, as_json: bool) -> None:
     if as_json:
-        show_json({"output": str(output), "totals": _counts(instance), "hash": instance.hash, **instance.metadata})
+        show_json(
+            {"output": str(output), "totals": instance._columns.totals(), "hash": instance.hash, **instance.metadata}
+        )
     else:
         span = format_time(int(instance._columns.arrival.max()), instance.time_unit)
         say(
-            f"Wrote {output}: {_listed(_counts(instance))}"
+            f"Wrote {output}: {format_counts(instance._columns.totals())}"
             + f", arriving over {span}" * bool(instance._columns.arrival.any())
         )
 
 
 def show_run(outcome: "Outcome", as_json: bool) -> None:
-    counts, output = _counts(outcome.instance), outcome.output
+    counts, output = outcome.instance._columns.totals(), outcome.output
     if not as_json:
-        say(f"{outcome.title}: {_listed(counts)}")
+        say(f"{outcome.title}: {format_counts(counts)}")
     show_results(outcome.results, as_json, {"totals": counts, "output": output and str(output)})
     if output and not as_json:
         say(f"Report, with intervals over seeds: {output / 'report.html'}")
@@ -75,7 +63,7 @@ def show_description(description: "Description", output: Path | None, as_json: b
 
 def show_study(study: "Study", output: Path, is_paper: bool, as_json: bool) -> None:
     from pipeline.studies.findings import Findings
-    from pipeline.studies.paper import claims
+    from pipeline.studies.paper import claims, in_words
 
     failed = int(study.results["error"].notna().sum())
     document = {
@@ -98,7 +86,7 @@ def show_study(study: "Study", output: Path, is_paper: bool, as_json: bool) -> N
         )
     say(findings.headline())
     if verdicts is not None:
-        show_table(verdicts.assign(holds=verdicts["holds"].map({True: "holds", False: "differs"}).fillna("")))
+        show_table(in_words(verdicts))
     elif len(findings.summary) <= _MOST_ROWS:
         show_table(findings.latency_table())
     else:

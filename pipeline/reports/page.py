@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from coldchain.files.atomic import replacing_file, replacing_folder
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ["#555555", "#e69f00", "#56b4e9", "#009e73", "#d55e00", "#cc79a7", "#0072b2", "#bfb300"]
+COLOURS = ["#555555", "#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#d55e00", "#0072b2", "#bfb300"]
 _STYLE = {
     "text.parse_math": False,  # a $ in a user's name is just a $
     "font.size": 9,

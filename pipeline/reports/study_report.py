@@ -17,7 +17,7 @@ from pipeline.reports.page import COLOURS, Page
 from pipeline.reports.paper_figures import add_paper_figures
 from pipeline.studies.cases import Bench
 from pipeline.studies.findings import Findings, title_of
-from pipeline.studies.paper import CENTRE, claims
+from pipeline.studies.paper import CENTRE, claims, in_words
 from pipeline.studies.plan import Plan
 from pipeline.studies.store import Study
 
@@ -37,8 +37,7 @@ def write_study_report(
     page = Page(plan.name, findings.headline(), notes, plan.credit)
     over = f"over {len(plan.seeds)} seeds, with 95% intervals in brackets" if len(plan.seeds) > 1 else "of one seed"
     if is_paper:
-        verdicts = claims(study.results)
-        verdicts["holds"] = verdicts["holds"].map({True: "holds", False: "differs"}).fillna("")
+        verdicts = in_words(claims(study.results))
         page.add_table("The paper's claims", "The paper reports means. The p95 rows are ours.", verdicts)
     if len(findings.summary) <= _MOST_ROWS:
         warmup = (

@@ -65,6 +65,10 @@ def claims(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["metric", "claim", "holds", "found"]).astype({"holds": "boolean"})
 
 
+def in_words(verdicts: pd.DataFrame) -> pd.DataFrame:
+    return verdicts.assign(holds=verdicts["holds"].map({True: "holds", False: "differs"}).fillna(""))
+
+
 def _claims(grid: Grid, metric: str) -> Iterator[tuple[str, bool | None, str]]:
     variants = ["ef", "ef+start", "ef+wait", "ef+wait+start"]
     medians = [grid.table[grid.where(**CENTRE | {"length": length})].median() for length in LENGTHS]

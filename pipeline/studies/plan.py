@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from itertools import product
 from typing import Any
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from coldchain.simulator.policy import Policy
 from coldchain.simulator.policy_files import RuleFile
+from generators.generation import library_versions
 from generators.recipe import Recipe
 from pipeline.studies.identity import code_fingerprint, rule_fingerprint
 
@@ -113,7 +113,7 @@ class Plan:
             policy.name: [part if isinstance(part, str) else _fingerprint(part) for part in policy._parts.values()]
             for policy in self.policies
         }
-        versions = {name: version(name) for name in ("coldchain", "numpy", "networkx", "scipy")}
+        versions = library_versions()
         return {
             "workloads": workloads,
             **axes,

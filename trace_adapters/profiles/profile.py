@@ -14,6 +14,7 @@ import pyarrow as pa
 from coldchain.errors import ColdchainError, blaming, warn
 from coldchain.files.atomic import replacing_folder
 from coldchain.strict import Strict
+from coldchain.units import format_counts
 from trace_adapters.profiles.layout import FORMAT, QUANTILES
 from trace_adapters.profiles.writer import write_tables
 
@@ -110,7 +111,7 @@ class Profile:
         return Profile(Path(output))
 
     def __repr__(self) -> str:
-        totals = ", ".join(f"{count:,} {name}" for name, count in self._facts.totals.items() if count)
+        totals = format_counts(self._facts.totals)
         return f"<Profile of {self._facts.adapter}: {totals}>"
 
     @cached_property
