@@ -11,13 +11,18 @@ from matplotlib.figure import Figure
 
 import coldchain
 from coldchain.exports.formats import FORMATS
+from coldchain.platform.keys import TABLES, TOP_KEYS
+from coldchain.platform.model import PRESETS
 from coldchain.simulator.policy import PARTS
 from generators.recipe import Recipe
 from generators.structure.shapes import SHAPES
+from generators.timing.cold_starts import PROVIDERS
 from pipeline.cli.main import app
 from pipeline.studies.definition import Definition
+from tests.release.pinning import WORKFLOW
 from tests.support.command import command_json
 from trace_adapters.ingestion import ADAPTERS
+from trace_adapters.logs.roles import ROLES
 
 HERE = Path(__file__).parent
 V1 = HERE / "v1"
@@ -51,7 +56,9 @@ def python_surface():
             yield from parameters(name, value)
             continue
         fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
-        for member in [member for member in (*vars(value), *fields) if not member.startswith("_")]:
+        ours = [base for base in value.__mro__ if base.__module__ != "builtins"]
+        members = [*(member for base in ours for member in vars(base)), *fields]
+        for member in [member for member in members if not member.startswith("_")]:
             yield f"{name}.{member}"
             if inspect.isroutine(method := getattr(value, member, None)) and callable(method):
                 yield from parameters(f"{name}.{member}", method)
@@ -64,7 +71,12 @@ def keyword_surface():
         "study file": Definition.model_fields,
         "shape": SHAPES,
         "export": FORMATS,
+        "role": ROLES,
+        "preset": PRESETS,
+        "platform": TOP_KEYS,
     }
+    tables |= {f"platform {name}": keys for name, keys in TABLES.items()}
+    tables |= {f"setup {name}": provider.runtimes for name, provider in PROVIDERS.items()}
     yield from (f"{kind}: {name}" for kind, names in tables.items() for name in names)
     for name, command in typer.main.get_command(app).commands.items():
         yield from (
@@ -77,26 +89,59 @@ def keyword_surface():
         yield from (f"{REQUIRED}coldchain {name}({option.name})" for option in command.params if option.required)
 
 
+def keys_in(value, depth=3):
+    """Dotted, through the first item of each list."""
+    inner = value[0] if isinstance(value, list) and value else value
+    for key, below in inner.items() if isinstance(inner, dict) and depth else ():
+        yield key
+        if key != "ledger":  # its reasons are prose
+            yield from (f"{key}.{name}" for name in keys_in(below, depth - 1))
+        else:
+            yield from (f"{key}.{name}" for name in below)
+
+
 def json_surface(folder):
-    cluster = "--machines 2 --capacity 1GiB"
+    cluster, instance = "--machines 2 --capacity 1GiB", V1 / "instance.parquet"
     (folder / "s.toml").write_text(
-        f'seeds = 2\nclusters = {{machines = 1, capacity = "1GiB"}}\nworkloads = {{file = "{V1}/instance.parquet"}}'
+        f'seeds = 2\nclusters = {{machines = 1, capacity = "1GiB"}}\nworkloads = {{file = "{instance}"}}'
     )
+    (folder / "flow.json").write_text(json.dumps(WORKFLOW))
+    settled = "--branch 'Again?:Pause=0.3' --map-width Each=2 --tasks 9"
     for label, line in {
         "ingest": f"ingest table {V1}/log.csv -o {folder}/p",
         "generate": f"generate -o {folder}/w.parquet",
-        "simulate": f"simulate {V1}/instance.parquet {cluster}",
+        "generate --workflow": f"generate {V1}/profile --workflow {folder}/flow.json {settled} -o {folder}/w.parquet",
+        "simulate": f"simulate {instance} {cluster}",
         "run": f"run table {V1}/log.csv --tasks 9 {cluster}",
-        "size": f"size {V1}/instance.parquet --p95 1s --capacity 1GiB --max-machines 1",
+        "size": f"size {instance} --p95 1s --capacity 1GiB --max-machines 1",
+        "size --cheapest": f"size {instance} --p95 9s --platform aws-lambda --seeds 1",
         "study": f"study {folder}/s.toml -o {folder}/s",
-        "export": f"export {V1}/instance.parquet --to csv -o {folder}/w.csv",
-        "inspect --against": f"inspect {V1}/instance.parquet --against {V1}/profile",
+        "export": f"export {instance} --to csv -o {folder}/w.csv",
+        "platform": "platform",
+        **{f"platform {name}": f"platform {name}" for name in ("aws-lambda", "aws-step-functions", "knative")},
+        "calibrate": f"calibrate {V1}/profile -o {folder}/fitted.toml",
+        "validate": f"validate {V1}/profile --platform aws-lambda",
+        "stub": f"stub -o {folder}/stub",
+        "replay": f"replay {instance} --url http://127.0.0.1:9 --dry-run",
+        "inspect --against": f"inspect {instance} --against {V1}/profile",
         **{f"inspect {name}": f"inspect {V1}/{name}" for name in ("instance.parquet", "profile", "schedule", "study")},
     }.items():
-        for key, value in command_json(line).items():
-            inner = value[0] if isinstance(value, list) and value else value
-            yield f"{label} --json: {key}"
-            yield from (f"{label} --json: {key}.{name}" for name in (inner if isinstance(inner, dict) else ()))
+        yield from (f"{label} --json: {key}" for key in keys_in(command_json(line)))
+
+
+def column_surface(folder):
+    """Of the tables that Python gets, and the study that `json_surface` left in the folder."""
+    run = coldchain.schedule(V1 / "instance.parquet", platform="aws-lambda")
+    study, profile = coldchain.Study.load(folder / "s"), coldchain.Profile.load(folder / "p")
+    tables = {
+        **{f"schedule {name}": getattr(run, name) for name in ("tasks", "environments", "jobs", "metadata")},
+        "blame": run.blame(),
+        **{f"study {name}": getattr(study, name) for name in ("results", "tails", "metadata")},
+        **{f"study {name}": getattr(study, name)() for name in ("summary", "compare", "front")},
+        **{f"profile {name}": getattr(profile, name)() for name in ("families", "runs", "links")},
+        "fidelity": coldchain.fidelity(V1 / "instance.parquet", profile)["field"].tolist(),
+    }
+    yield from (f"{label}: {column}" for label, table in tables.items() for column in table)
 
 
 def breaks(released, surface):
@@ -106,7 +151,7 @@ def breaks(released, surface):
 
 
 def test_all_that_was_released_is_still_there(tmp_path):
-    surface = {*python_surface(), *keyword_surface(), *json_surface(tmp_path)}
+    surface = {*python_surface(), *keyword_surface(), *json_surface(tmp_path), *column_surface(tmp_path)}
     (tmp_path / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(surface)))
     assert not breaks(set((HERE / "surface.txt").read_text().splitlines()), surface)
 
@@ -176,3 +221,19 @@ def test_a_study_from_before_costs_and_tails_can_be_shown_and_drawn():
     assert len(coldchain.readable(study)) == len(study.front()) == 2 and "<table" in study._repr_html_()
     for draw in (coldchain.plots.split, coldchain.plots.front):
         assert draw(study, ax=Figure().subplots()).has_data()
+
+
+def test_stored_platforms_open_whole_and_give_what_they_gave():
+    fitted, sized = (coldchain.Platform.load(V1 / f"{name}.toml") for name in ("fitted", "sized"))
+    assert fitted.fitted_to == (coldchain.Profile.load(V1 / "profile").metadata["hash"],)
+    figures = [
+        coldchain.simulate(V1 / "instance.parquet", platform=platform).loc[0, ["mean", "cost"]].tolist()
+        for platform in (fitted, sized)
+    ]
+    assert figures == [pytest.approx([842000, 1.4073984e-05]), pytest.approx([606666.67, 0.00014175144])]
+
+
+@pytest.mark.parametrize(("name", "profile"), [("workflow", V1 / "profile"), ("per-family", "bundled:azure-2019")])
+def test_stored_recipes_remake(name, profile):
+    stored = coldchain.Instance.load(V1 / f"{name}.parquet")
+    assert coldchain.remake(stored, profile).to_frame()[list(stored.to_frame())].equals(stored.to_frame())
