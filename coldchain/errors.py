@@ -13,7 +13,7 @@ from typing import TypeVar
 from xml.etree.ElementTree import ParseError
 
 Choice = TypeVar("Choice")
-# PyArrow reports bad bytes as ValueError, TypeError, NotImplementedError, or OSError without an errno.
+# PyArrow reports bad bytes as OSError without an errno, or as its own kinds of the first three.
 _PARSER_ERRORS = (
     ValueError,
     TypeError,
@@ -58,18 +58,20 @@ def choose(kind: str, name: str, table: Mapping[str, Choice]) -> Choice:
 
 
 @contextmanager
-def blaming(culprit: object) -> Iterator[None]:
+def blaming(culprit: object, if_undecodable: str = "Save it as UTF-8.") -> Iterator[None]:
     """Put a file's name before our own errors, and turn a parser's complaints into ours."""
     try:
         yield
     except UnicodeDecodeError as error:
-        raise ColdchainError(f"{culprit}: this is not {error.encoding} text. Save it as UTF-8.") from error
+        raise ColdchainError(f"{culprit}: this is not {error.encoding} text. {if_undecodable}") from error
     except ColdchainError as error:
         if str(error).startswith(str(culprit)):
             raise
         raise ColdchainError(f"{culprit}: {error}") from error
     except _PARSER_ERRORS as error:
-        if isinstance(error, OSError) and error.errno is not None:
+        is_arrows = type(error).__module__.startswith("pyarrow")
+        is_a_bug = isinstance(error, TypeError | NotImplementedError) and not is_arrows
+        if is_a_bug or (isinstance(error, OSError) and error.errno is not None):
             raise
         reason = str(error).strip().partition("\n")[0][:300]
         raise ColdchainError(

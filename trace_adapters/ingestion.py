@@ -19,7 +19,7 @@ from trace_adapters.google import google_2011, google_2019
 from trace_adapters.logs import aws_lambda, table
 from trace_adapters.options import ReadingOptions, TraceOptions
 from trace_adapters.profiles.writer import ProfileWriter
-from trace_adapters.sources.base import Source
+from trace_adapters.sources.base import Source, in_encoding
 from trace_adapters.sources.folder import Folder, local_files
 from trace_adapters.sources.frame import FrameSource
 from trace_adapters.spans import adapters as spans
@@ -78,7 +78,7 @@ def ingest(given: IngestArguments) -> Profile:
         full = scratch / "full" if given.summary else output
         with replacing_folder(full) as draft, start_workers(given.scheduler, given.workers) as pool:
             profile = ProfileWriter(draft, scratch)
-            chosen.read(Ingestion(name, opened, pool, scratch, profile), settings)
+            chosen.read(Ingestion(name, in_encoding(opened, settings.encoding), pool, scratch, profile), settings)
             profile.finish(description, default_memory)
         return Profile(full).summarize(output) if given.summary else Profile(output)
 

@@ -27,6 +27,16 @@ class Options(Strict):
     """Each adapter extends this with its own options."""
 
     default_memory: Annotated[str, Help("For a trace with no memory. Default 256MiB.", _TRACE)] = "256MiB"
+    encoding: Annotated[str, Help("Of the text, such as utf-16 or cp1252. Default UTF-8.", _TRACE)] = "utf-8-sig"
+
+    @field_validator("encoding")
+    @classmethod
+    def _require_text_encoding(cls, encoding: str) -> str:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding)
+        except LookupError:
+            raise ValueError("Unknown encoding of text: try utf-8, utf-16 or cp1252") from None
+        return encoding
 
     def mebibytes(self, option: str) -> int:
         if (size := MEMORY.parse(getattr(self, option), MEBIBYTES, option.replace("_", "-"))) == 0:
@@ -79,6 +89,9 @@ class Azure2019Options(Options):
 
 class LogOptions(Options):
     function: Annotated[str | None, Help("table, lambda: the name of a log's one function.", _TRACE, "NAME")] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Help("table, lambda: dmy or mdy, for dates like 01/02/2024.", _TRACE)
+    ] = None
 
     @field_validator("function")
     @classmethod
@@ -93,31 +106,19 @@ class TableOptions(LogOptions):
         dict[str, str], Help(_ROLES, _TRACE, "ROLE=TITLE[:UNIT]", flag="--column", example="duration=latency:ms")
     ] = {}  # noqa: RUF012  (pydantic copies defaults)
     where: Annotated[
-        dict[str, str] | None, Help("table: keep only such rows.", _TRACE, "TITLE=VALUE", example="status=200")
+        dict[str, str] | None,
+        Help("table: keep only such rows, or with != all others.", _TRACE, "TITLE=VALUE", example="status=200"),
     ] = None
     header: Annotated[list[str] | None, Help("table: the titles of a file that has none.", _TRACE, "A,B,C")] = None
     infer_edges: Annotated[
         bool, Help("table: with no parents, order a request's steps by their times. On by default.", _TRACE)
     ] = True
     cold_start_included: Annotated[bool | None, Help("table: durations include the cold start.", _TRACE)] = None
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, Help("table: dmy or mdy, for dates like 01/02/2024.", _TRACE)
-    ] = None
-    encoding: Annotated[str, Help("table: the text encoding. Default UTF-8.", _TRACE)] = "utf-8-sig"
 
     @field_validator("header", mode="before")
     @classmethod
     def _split_titles(cls, titles: object) -> object:
         return [title.strip() for title in titles.split(",")] if isinstance(titles, str) else titles
-
-    @field_validator("encoding")
-    @classmethod
-    def _require_text_encoding(cls, encoding: str) -> str:
-        try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
-        except LookupError:
-            raise ValueError("Unknown encoding of text: try utf-8, utf-16 or cp1252") from None
-        return encoding
 
 
 class ReadingOptions(Strict):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from functools import reduce
 from itertools import chain
@@ -18,6 +19,8 @@ from coldchain.errors import ColdchainError
 BLOCK_CHARACTERS = 1 << 23
 # Read after the last line. An unclosed quote swallows it, along with the rest of the file.
 _END = "\x03end of file\x03"
+# CloudWatch's console guards a cell against spreadsheets with an apostrophe, but puts it before the opening quote.
+_MISPLACED_GUARD = re.compile(r"""^(\d[^"\n]*,)'"(?!")""", re.MULTILINE)
 # The cells by column, each row's line, and the last line that was read.
 Parsed = tuple[list[pa.ChunkedArray], Ints, int]
 
@@ -26,6 +29,9 @@ def cell_blocks(text: TextIO, titles: list[str], separator: str, above: int) -> 
     """Each block with its rows' lines. Blank cells are null, and blank rows are left out."""
     while True:
         block = text.read(BLOCK_CHARACTERS) + text.readline()
+        is_last = len(block) < BLOCK_CHARACTERS
+        if ",'\"" in block:
+            block = _MISPLACED_GUARD.sub("\\1\"'", block)
         parsed = _regular_rows(block, len(titles), separator, above)
         columns, lines, above = parsed or _any_rows(block, text, len(titles), separator, above)
         columns = [_trimmed(column) for column in columns]
@@ -36,7 +42,7 @@ def cell_blocks(text: TextIO, titles: list[str], separator: str, above: int) -> 
             same = (pc.equal(column.fill_null(""), title) for column, title in zip(columns, titles, strict=True))
             kept = pc.and_not(kept, reduce(pc.and_, same))
         yield (table, lines) if pc.all(kept).as_py() else (table.filter(kept), lines[kept.to_numpy()])
-        if len(block) < BLOCK_CHARACTERS:
+        if is_last:
             return
 
 

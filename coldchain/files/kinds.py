@@ -8,6 +8,7 @@ _NOT_TEXT = {
     b"PK\x03\x04": "a ZIP archive or an Excel workbook. Unpack it, or save the sheet as CSV",
     b"<?xml": "XML, where a table or JSON was expected",
     b"PAR1": "a Parquet file, where text was expected",
+    **dict.fromkeys((b"\xff\xfe", b"\xfe\xff"), "UTF-16 text. Save it as UTF-8, or give `ingest` --encoding utf-16"),
     b"\x1f\x8b": "compressed with gzip. Give it a name that ends in .gz",
 }
 

@@ -65,10 +65,18 @@ def find_title(titles: Sequence[str], name: str) -> str | None:
     return matches[0] if matches else None
 
 
+def text_of(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Null where blank."""
+    if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), " ")
+    cells = cells.cast(pa.string())
+    blank = pc.equal(cells, "")
+    return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
+
+
 def read_sheet(
     path: Path,
     required: Sequence[str],
-    encoding: str = "utf-8-sig",
     header: Header | None = None,
     each_block: Callable[[Sheet], Sheet] = lambda block: block,
 ) -> Sheet:
@@ -77,7 +85,7 @@ def read_sheet(
     `each_block` can drop what is not needed as it is read.
     """
     head = head_of(path)
-    header_line, separator, titles = header or find_header(head, required, encoding)
+    header_line, separator, titles = header or find_header(head, required)
     names = [title or f"column_{i + 1}" for i, title in enumerate(titles)]
     if len(set(names)) < len(names):
         raise ColdchainError(f"Line {header_line}: a column title is repeated among {', '.join(names)}.")
@@ -85,7 +93,7 @@ def read_sheet(
     empty = {name for name, title in zip(names, titles, strict=True) if not title}
     blocks, labels, last_line = [], deque[pa.ChunkedArray](maxlen=2), 0
     with pa.input_stream(path) as stream:
-        text = io.TextIOWrapper(stream, encoding=encoding, newline="")
+        text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
         for _ in range(header_line):
             text.readline()
         for cells, lines in cell_blocks(text, titles, separator, header_line):
@@ -112,9 +120,9 @@ def head_of(path: Path) -> bytes:
         return require_text(stream.read(1 << 20))
 
 
-def first_lines(head: bytes, encoding: str = "utf-8-sig") -> Iterator[Header]:
+def first_lines(head: bytes) -> Iterator[Header]:
     """Each line near the top, split at each separator in turn."""
-    lines = io.TextIOWrapper(io.BytesIO(head), encoding=encoding, newline="")
+    lines = io.TextIOWrapper(io.BytesIO(head), encoding="utf-8-sig", newline="")
     for number, line in enumerate(islice(lines, _HEADER_WITHIN), start=1):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -130,12 +138,12 @@ def _ends_in_a_total(labels: pa.Array) -> bool:
     )
 
 
-def find_header(head: bytes, required: Sequence[str], encoding: str) -> Header:
+def find_header(head: bytes, required: Sequence[str]) -> Header:
     wanted = {normal_name(name) for name in required}
     if not wanted:  # a title has fewer cells than the header below it
-        return max(first_lines(head, encoding), key=lambda line: sum(map(bool, line.titles)) * _is_worded(line))
+        return max(first_lines(head), key=lambda line: sum(map(bool, line.titles)) * _is_worded(line))
     best: tuple[int, int, list[str]] = (-1, 0, [])
-    for candidate in first_lines(head, encoding):
+    for candidate in first_lines(head):
         found = len(wanted & {normal_name(title) for title in candidate.titles})
         if found == len(wanted):
             return candidate

@@ -15,6 +15,9 @@ from coldchain.instance.graph import Graph
 if TYPE_CHECKING:
     import networkx as nx
 
+# The family of tasks that only wait. It is no function: it has `cpu` 0, never a setup, and no price.
+WAITING = "(waiting)"
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:
@@ -55,6 +58,16 @@ class Columns:
     @cached_property
     def family_list(self) -> list[str]:
         return list(self.family_names.to_pylist())
+
+    @cached_property
+    def waiting_family(self) -> int:
+        """Its number, or -1."""
+        return int(self.family_names.index(WAITING).as_py())
+
+    @cached_property
+    def function_memory(self) -> Ints:
+        """By family: the memory that counts in results."""
+        return np.where(np.arange(len(self.memory)) == self.waiting_family, 0, self.memory)
 
     @cached_property
     def job_rows(self) -> tuple[Ints, Ints]:

@@ -15,8 +15,6 @@ from coldchain.files.versions import FileFormat
 FORMAT = FileFormat("profile", 1)
 PERCENTS = np.array([0, 1, 5, 10, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90, 95, 99, 99.9, 100])
 QUANTILES = [f"duration_p{percent:g}".replace(".", "_") for percent in PERCENTS]
-# The family of tasks that only wait. It has `cpu` 0, and never a setup.
-WAITING = "(waiting)"
 RUN_COLUMNS = ("job", "task", "attempt", "family", "submit", "start", "duration", "memory", "parents")
 LINKS = pa.schema(
     [

@@ -12,6 +12,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from coldchain.display import as_html, shortened
 from coldchain.distributions import formatter_of
@@ -113,7 +114,8 @@ class Profile:
         workflows, links = _renamed(workflows, names, "family"), _renamed(links, names, "parent", "child")
         gaps = self.read_gaps() if facts.kind == "summary" else measure_gaps(self)
         gaps = None if gaps is None else _renamed(gaps, names, "family")
-        shared = {key: value for key, value in facts.options.items() if key != "usage"}  # that one is a local path
+        of_local_files = ("usage", "encoding")
+        shared = {key: value for key, value in facts.options.items() if key not in of_local_files}
         remake = shlex.join(
             ["coldchain", "ingest", facts.adapter, "SOURCE", *_flags(shared), "--summary", "-o", "PROFILE"]
         )
@@ -161,6 +163,13 @@ class Profile:
     def family_index(self) -> pd.Index:
         names: pd.Index = pd.Index(self.family_table["family"])
         return names
+
+    @cached_property
+    def run_columns(self) -> set[str]:
+        """Those that its first part of runs has."""
+        first = min(self.path.glob("runs/part-*.parquet"), default=None)
+        with blaming(first):
+            return set(pq.read_schema(first).names) if first else set()
 
     def read_gaps(self) -> pa.Table | None:
         """A summary's, unless its trace had no times or it is from coldchain 1.0."""

@@ -119,7 +119,7 @@ def test_exports_that_overlap_without_ids_are_warned_of(tmp_path):
     (logs := tmp_path / "logs").mkdir()
     for name in ("fields.csv", "fields.json"):
         (logs / name).write_text(FORMS[name], newline="")
-    with pytest.warns(ColdchainWarning, match="as one in another file: 3"):
+    with pytest.warns(ColdchainWarning, match="as another: 3"):
         ingest("lambda", logs, tmp_path / "p", function="f")
 
 

@@ -42,8 +42,10 @@ def test_k6(tmp_path):
 
 
 def test_openwhisk(tmp_path):
+    always = {"path": "me/resize", "kind": "nodejs:20", "limits": {"memory": 256}}
+
     def activation(start, duration, **notes):
-        pairs = [{"key": key, "value": value} for key, value in (notes | {"limits": {"memory": 256}}).items()]
+        pairs = [{"key": key, "value": value} for key, value in (notes | always).items()]
         return {"name": "resize", "start": start, "end": start + duration, "duration": duration, "annotations": pairs}
 
     records = [activation(1700000000000, 350, initTime=300, waitTime=80), activation(1700000002000, 45, waitTime=3)]
@@ -51,3 +53,28 @@ def test_openwhisk(tmp_path):
     runs = follow_recipe("activations.json", tmp_path / "log.json", tmp_path / "p")
     assert runs[["duration", "memory"]].to_numpy().tolist() == [[50_000, 256], [45_000, 256]]
     assert (runs["setup"][0], runs["start"][0] - runs["submit"][0]) == (300_000, 300_000)
+
+
+def test_k6s_recipe_leaves_failed_requests_out(tmp_path):
+    rows = [f"http_req_duration,{1750000000000 + 900 * i},{90 * (i < 3)},/a,{200 * (i < 3)}\n" for i in range(7)]
+    (tmp_path / "k6.csv").write_text("metric_name,timestamp,metric_value,name,status\n" + "".join(rows))
+    assert len(follow_recipe("k6.csv", tmp_path / "k6.csv", tmp_path / "p")) == 3
+
+
+def activation(path, start, duration, **more):
+    annotations = {"path": path, "kind": "python:3", "limits": {"memory": 256}} | more
+    pairs = [{"key": key, "value": value} for key, value in annotations.items()]
+    return {"name": path.split("/")[-1], "start": 1750000000000 + start, "duration": duration, "annotations": pairs}
+
+
+def test_openwhisks_recipe_counts_a_sequence_once_and_tells_packages_apart(tmp_path):
+    records = [activation("me/all", 0, 90, kind="sequence"), activation("me/a/f", 1, 50, initTime=20)]
+    (tmp_path / "a.json").write_text(json.dumps([*records, activation("me/b/f", 55, 35)]))
+    runs = follow_recipe("activations.json", tmp_path / "a.json", tmp_path / "p")
+    assert dict(zip(runs["family"], runs["duration"], strict=True)) == {"me/a/f": 30_000, "me/b/f": 35_000}
+
+
+def test_openwhisks_recipe_takes_a_log_with_no_cold_call(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([activation("me/f", 0, 50), activation("me/f", 90, 60)]))
+    runs = follow_recipe("activations.json", tmp_path / "a.json", tmp_path / "p")
+    assert runs["duration"].tolist() == [50_000, 60_000] and runs["setup"].isna().all()

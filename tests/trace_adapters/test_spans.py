@@ -167,7 +167,7 @@ def test_a_trace_may_be_spread_over_compressed_files_and_be_very_deep(tmp_path):
     assert replayed_latencies(ingest("zipkin", tmp_path / "spans", tmp_path / "p")).tolist() == [100_000]
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"data": [{"spans": [', "not valid JSON"), ("[1]", "not a source")])
+@pytest.mark.parametrize(("text", "message"), [('{"data": [{"spans": [', "is cut"), ("[1]", "not a source")])
 def test_other_json_is_refused(tmp_path, text, message):
     (tmp_path / "spans.json").write_text(text)
     with pytest.raises(ColdchainError, match=message):

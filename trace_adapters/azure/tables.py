@@ -50,7 +50,7 @@ def find_tables(ingestion: Ingestion, chosen_days: str | int | None) -> tuple[ra
 
 def header_of(path: Path, required: list[str]) -> Header:
     """With the publisher's spelling of the `required` titles and the keys."""
-    header = find_header(head_of(path), required, "utf-8-sig")
+    header = find_header(head_of(path), required)
     spelling = {normal_name(title): title for title in (*required, *KEYS)}
     return header._replace(titles=[spelling.get(normal_name(title), title) for title in header.titles])
 

@@ -20,7 +20,7 @@ from trace_adapters.google.runs import RunStore, submit_times
 from trace_adapters.google.usage import spans_of_use
 from trace_adapters.options import Options2011
 from trace_adapters.profiles.ledger import Ledger
-from trace_adapters.sources.base import SourceFile
+from trace_adapters.sources.base import SourceFile, in_encoding
 from trace_adapters.sources.folder import Folder
 
 _PARTS, _FIRST_TIME, _PART_LENGTH = 500, 600 * SECOND, 5_011_200_000
@@ -97,7 +97,7 @@ def _require(
 
 def _usage_files(ingestion: Ingestion, options: Options2011, numbers: range) -> list[SourceFile]:
     if options.usage:
-        return Folder(Path(options.usage)).files()
+        return in_encoding(Folder(Path(options.usage)), options.encoding).files()
     if options.memory_from != "usage":
         return []
     usage = find_parts(ingestion.source, TASK_USAGE)

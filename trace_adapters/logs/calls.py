@@ -1,6 +1,7 @@
 """One file of a user's log → a column per role, of text, microseconds or MiB."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,14 +9,28 @@ import pyarrow.compute as pc
 
 from coldchain.arrays import Floats
 from coldchain.errors import ColdchainError, choose
+from coldchain.files.durations import with_parts_added_up
 from coldchain.files.names import composed, lookalike_warnings
 from coldchain.files.numbers import amounts, has_units, is_numeric, present
-from coldchain.files.sheet import MissingColumnError, Sheet
+from coldchain.files.sheet import MissingColumnError, Sheet, text_of
 from coldchain.files.timestamps import timestamps
+from coldchain.profile.doubts import MIXED_METRICS, NO_SETUPS
 from coldchain.units import MEMORY, TIME
-from trace_adapters.logs.roles import FLAGS, MOMENTS, ROLES, TEXT_ROLES, Column, find_roles, overlooked
+from trace_adapters.logs.clocks import clock_doubts, require_full_digits
+from trace_adapters.logs.repeats import OTHER_CELLS
+from trace_adapters.logs.roles import (
+    FLAGS,
+    MOMENTS,
+    ROLES,
+    TEXT_ROLES,
+    Column,
+    find_roles,
+    has_column,
+    mixed_metrics,
+    overlooked,
+)
 from trace_adapters.logs.sheets import read_log
-from trace_adapters.logs.slimming import REPETITIVE, Slimmer, text_of
+from trace_adapters.logs.slimming import REPETITIVE, Slimmer
 from trace_adapters.options import TableOptions
 from trace_adapters.sources.base import SourceFile
 
@@ -25,7 +40,8 @@ class Calls:
     table: pa.Table
     unwanted: int  # rows that `where` left out
     has_steps_times: bool  # a `time` alone may be the request's, not each step's
-    doubts: list[str]
+    advice: list[str]
+    findings: dict[str, int]
 
 
 def read_calls(options: TableOptions, file: SourceFile) -> Calls:
@@ -34,9 +50,18 @@ def read_calls(options: TableOptions, file: SourceFile) -> Calls:
         if mapping.get("function"):
             raise ColdchainError("--function names the one function of a log, so it takes no --column function=.")
         mapping["function"] = ""
-    sheet, unwanted = _wanted_rows(file, mapping, options)
+    findings = Counter[str]()
+    sheet, unwanted = _wanted_rows(file, mapping, options, findings)
+    other_cells = {name: sheet.table[name] for name in sheet.table.column_names if name == OTHER_CELLS}
+    sheet = replace(sheet, table=sheet.table.drop_columns(list(other_cells)))
+    if sheet.place == "Record" and mapping.get("cold-start") and not has_column(sheet, "cold-start", mapping):
+        # JSON leaves a field out of the records that have no value for it.
+        blank = pa.nulls(sheet.table.num_rows, pa.duration("us"))
+        sheet = replace(sheet, table=sheet.table.append_column(mapping["cold-start"], blank))
+        findings[NO_SETUPS] = 1
     found = find_roles(sheet, mapping, bool(options.function))
-    doubts = overlooked(sheet, found, mapping)
+    advice = overlooked(sheet, found, mapping)
+    findings[MIXED_METRICS] = mixed_metrics(sheet, found)
     numbers = {role: _numbers(sheet, role, found[role], options) for role in found if role not in TEXT_ROLES}
     texts = {role: _text(sheet, role, found[role].title) for role in TEXT_ROLES if role in found}
     rows = sheet.table.num_rows
@@ -44,6 +69,8 @@ def read_calls(options: TableOptions, file: SourceFile) -> Calls:
     pa.default_memory_pool().release_unused()
     if "duration" not in numbers:
         numbers["duration"] = numbers["end"] - numbers.get("start", numbers.get("time", np.nan))
+    moments = [role for role in MOMENTS if role in numbers]
+    findings.update(clock_doubts(numbers[moments[0]], numbers["duration"]) if moments else {})
     if "end" in numbers:
         numbers.setdefault("start", numbers.pop("end") - numbers["duration"])
     if "start" in numbers:
@@ -54,16 +81,18 @@ def read_calls(options: TableOptions, file: SourceFile) -> Calls:
         only = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [options.function])
         texts["function"] = pa.chunked_array([only])
     texts["function"] = composed(texts["function"])
-    doubts += lookalike_warnings(texts["function"])
-    return Calls(pa.table(texts | numbers), unwanted, "start" in numbers, doubts)
+    advice += lookalike_warnings(texts["function"])
+    return Calls(pa.table(texts | numbers | other_cells), unwanted, "start" in numbers, advice, findings)
 
 
-def _wanted_rows(file: SourceFile, mapping: dict[str, str], options: TableOptions) -> tuple[Sheet, int]:
+def _wanted_rows(
+    file: SourceFile, mapping: dict[str, str], options: TableOptions, findings: Counter[str]
+) -> tuple[Sheet, int]:
     """Also returns how many rows `where` left out."""
     slimmer = Slimmer(mapping, options.where or {})
     with file.local() as path:
         try:
-            sheet = read_log(path, file.base_name, _required_titles(mapping), options.encoding, options.header, slimmer)
+            sheet = read_log(path, file.base_name, _required_titles(mapping), options.header, slimmer, findings)
         except MissingColumnError as error:
             raise ColdchainError(
                 f"{error}. Name the function's column with --column function=TITLE, or a log's one function with "
@@ -72,6 +101,7 @@ def _wanted_rows(file: SourceFile, mapping: dict[str, str], options: TableOption
     if slimmer.rows == 0:
         raise ColdchainError("It has no rows.")
     slimmer.require_columns(sheet)
+    findings.update(slimmer.findings)
     return sheet, slimmer.rows - sheet.table.num_rows
 
 
@@ -113,6 +143,10 @@ def _numbers(sheet: Sheet, role: str, column: Column, options: TableOptions) -> 
         return timestamps(sheet, column.title, options.date_order)
     if pa.types.is_duration(cells.type):
         return np.asarray(cells.to_numpy() / np.timedelta64(1, "us"), np.float64)
+    if is_text and role != "memory" and role not in MOMENTS:
+        cells = with_parts_added_up(cells)
+        place = sheet.table.column_names.index(column.title)
+        sheet = replace(sheet, table=sheet.table.set_column(place, column.title, cells))
     dimension = MEMORY if role == "memory" else TIME
     if column.unit is None and len(cells) and not has_units(cells):
         example = (
@@ -121,9 +155,10 @@ def _numbers(sheet: Sheet, role: str, column: Column, options: TableOptions) -> 
         raise ColdchainError(
             f"The column {column.title!r} has no unit. Give it, as in --column {role}={column.title}:{example}."
         )
-    values = amounts(
-        sheet, column.title, dimension, dimension.factor(column.unit, column.title) if column.unit else None
-    )
+    factor = dimension.factor(column.unit, column.title) if column.unit else None
+    if role in MOMENTS and factor:
+        require_full_digits(sheet, column.title, float(factor))
+    values = amounts(sheet, column.title, dimension, factor)
     if (huge := (values > dimension.limit) | (values < -dimension.limit)).any():
         raise sheet.blame(
             int(np.argmax(huge)), column.title, f"is too large. Is its unit really {column.unit or 'that'}?"

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coldchain.errors import ColdchainError, unknown
-from coldchain.files.sheet import Sheet, find_title, normal_name
+from coldchain.files.sheet import Sheet, find_title, normal_name, text_of
 from coldchain.units import MEMORY, TIME, Dimension
 
 TEXT_ROLES = ("function", "app", "request", "task", "parents", "environment", "cold")
@@ -71,7 +71,7 @@ def likely_roles(titles: list[str], mapping: dict[str, str]) -> dict[str, set[st
 
 def overlooked(sheet: Sheet, found: dict[str, Column], mapping: dict[str, str]) -> list[str]:
     """A warning for each unused column that looks like a role that nothing plays."""
-    unused = [title for title in sheet.table.column_names if title not in {column.title for column in found.values()}]
+    unused = _unused(sheet, found)
     played = {*found, *mapping, *(["time"] if found.keys() & MOMENTS else [])}
     return [
         f"The column {title!r} is not used. If it is the {role}, pass --column {role}={title}; if not, "
@@ -82,17 +82,22 @@ def overlooked(sheet: Sheet, found: dict[str, Column], mapping: dict[str, str]) 
         and re.search(pattern, normal_name(title))
         and _is_flag(sheet.table[title]) == (role == "cold")
         and not _is_all_warm(sheet.table[title])
-    ] + _mixed_metrics(sheet, unused)
-
-
-def _mixed_metrics(sheet: Sheet, unused: list[str]) -> list[str]:
-    """Load testers write a row for each metric of a call."""
-    titles = [title for title in unused if normal_name(title) in ("metric", "metric_name")]
-    return [
-        f"The column {title!r} has several values, and every row counts as a call. Choose with --where {title}=VALUE."
-        for title in titles
-        if pc.count_distinct(sheet.table[title]).as_py() > 1
     ]
+
+
+def mixed_metrics(sheet: Sheet, found: dict[str, Column]) -> int:
+    """How many there are, if several. Load testers write a row for each metric of a call."""
+    titles = [title for title in _unused(sheet, found) if normal_name(title) in ("metric", "metric_name")]
+    count = max((pc.count_distinct(text_of(sheet.table[title])).as_py() for title in titles), default=0)
+    return count if count > 1 else 0
+
+
+def has_column(sheet: Sheet, role: str, mapping: dict[str, str]) -> bool:
+    return any(role in roles for roles in likely_roles(sheet.table.column_names, mapping).values())
+
+
+def _unused(sheet: Sheet, found: dict[str, Column]) -> list[str]:
+    return [title for title in sheet.table.column_names if title not in {column.title for column in found.values()}]
 
 
 def _is_flag(cells: pa.ChunkedArray) -> bool:
@@ -105,7 +110,7 @@ def _is_all_warm(cells: pa.ChunkedArray) -> bool:
 
 
 def _some_values(cells: pa.ChunkedArray) -> set[str]:
-    if pa.types.is_nested(cells.type):
+    if pa.types.is_nested(cells.type) or pa.types.is_duration(cells.type):
         return {str(cells.type)}
     return {text.lower() for text in cells.drop_null().unique()[:20].cast(pa.string()).to_pylist()}
 

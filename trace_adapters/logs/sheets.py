@@ -1,5 +1,6 @@
 """A user's log as a sheet, whether it is CSV, JSON or Parquet."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -12,7 +13,8 @@ import pyarrow.parquet as pq
 
 from coldchain.errors import ColdchainError
 from coldchain.files.sheet import Header, Sheet, first_lines, head_of, joined, normal_name, read_sheet
-from trace_adapters.sources.documents import json_documents
+from coldchain.profile.doubts import PARTIAL
+from trace_adapters.sources.documents import is_partial, json_documents
 
 # The keys under which exports that come in pages hold their records.
 _PAGES = ("events", "logEvents", "results", "entries")
@@ -21,17 +23,20 @@ Slim = Callable[[Sheet], Sheet]
 
 
 def read_log(
-    path: Path, name: str, required: list[str], encoding: str, titles: list[str] | None, each_block: Slim
+    path: Path, name: str, required: list[str], titles: list[str] | None, each_block: Slim, findings: Counter[str]
 ) -> Sheet:
     """`titles` are for a CSV file that has no header."""
     suffixes = set(name.lower().split(".")[1:])
-    if not suffixes & {"parquet", "jsonl", "ndjson", "json"}:
-        header = _given_header(path, titles, encoding) if titles else None
-        return read_sheet(path, required, encoding, header, each_block)
+    if not (suffixes & {"parquet", "jsonl", "ndjson", "json"} or is_json(head_of(path))):
+        return read_sheet(path, required, _given_header(path, titles) if titles else None, each_block)
     if titles:
         raise ColdchainError("--header is for CSV files. This one names its own columns.")
-    blocks = _parquet_blocks(path) if "parquet" in suffixes else _json_blocks(path, encoding)
+    blocks = _parquet_blocks(path) if "parquet" in suffixes else _json_blocks(path, findings)
     return joined([each_block(block) for block in blocks])
+
+
+def is_json(head: bytes) -> bool:
+    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[{\]])', head))
 
 
 def _parquet_blocks(path: Path) -> Iterator[Sheet]:
@@ -47,8 +52,8 @@ def _parquet_blocks(path: Path) -> Iterator[Sheet]:
             above += table.num_rows
 
 
-def _given_header(path: Path, titles: list[str], encoding: str) -> Header:
-    lines = [line for line in first_lines(head_of(path), encoding) if any(line.titles)]
+def _given_header(path: Path, titles: list[str]) -> Header:
+    lines = [line for line in first_lines(head_of(path)) if any(line.titles)]
     fitting = [line for line in lines if len(line.titles) >= len(titles) and not any(line.titles[len(titles) :])]
     if not fitting:
         widest = max(len(line.titles) for line in lines)
@@ -59,13 +64,13 @@ def _given_header(path: Path, titles: list[str], encoding: str) -> Header:
     return Header(first.line - 1 + has_own, separator, titles)
 
 
-def read_json(path: Path, encoding: str) -> Sheet:
-    return joined(list(_json_blocks(path, encoding)))
+def read_json(path: Path, findings: Counter[str]) -> Sheet:
+    return joined(list(_json_blocks(path, findings)))
 
 
-def _json_blocks(path: Path, encoding: str) -> Iterator[Sheet]:
+def _json_blocks(path: Path, findings: Counter[str]) -> Iterator[Sheet]:
     """Every value becomes text, since logs quote a number in one record and not in the next."""
-    records, above = iter(_records(json_documents(path, encoding, numbers_as_text=True))), 0
+    records, above = iter(_records(json_documents(path, numbers_as_text=True), findings)), 0
     while True:
         rows: list[dict[str, str | None]] = []
         for record in islice(records, BLOCK_ROWS):
@@ -81,7 +86,7 @@ def _json_blocks(path: Path, encoding: str) -> Iterator[Sheet]:
             return
 
 
-def _records(documents: Iterable[Any]) -> Iterable[Any]:
+def _records(documents: Iterable[Any], findings: Counter[str]) -> Iterable[Any]:
     """Each document, or the items of an array, or those of the array in a wrapper like {"events": […]}."""
     documents = iter(documents)
     first = list(islice(documents, 2))
@@ -90,6 +95,7 @@ def _records(documents: Iterable[Any]) -> Iterable[Any]:
             [key for key, value in document.items() if _holds_records(key, value)] if isinstance(document, dict) else []
         )
         if len(keys) == 1 and (len(first) == 1 or keys[0] in _PAGES):
+            findings[PARTIAL] = is_partial(document)  # the last page settles it
             # CloudWatch names the log once, beside its events.
             common = {key: document[key] for key in ("logGroup", "logStream") if key in document}
             yield from (

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 from coldchain import progress
 from coldchain.arrays import LOW_HALF
 from coldchain.errors import ColdchainError, warn
+from coldchain.profile.doubts import COARSE_CLOCK, MIXED_METRICS, ROUNDED_TO_ZERO
 from coldchain.units import MILLISECOND, SECOND
 from trace_adapters.adapter import Adapter, Ingestion
 from trace_adapters.logs.batches import batches
 from trace_adapters.logs.calls import Calls, read_calls
+from trace_adapters.logs.repeats import OTHER_CELLS, find_repeats
 from trace_adapters.logs.runs import convert, resolution_of
 from trace_adapters.options import TableOptions
 
@@ -24,7 +26,11 @@ _LOGS = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet")
 def read(ingestion: Ingestion, options: TableOptions) -> None:
     profile, findings = ingestion.profile, Counter[str]()
     log = _whole_log(ingestion, options)
-    calls = log.table.append_column("family", _families(log.table))
+    is_repeat, may_repeat = find_repeats(log.table)
+    calls = log.table.filter(~is_repeat) if is_repeat.any() else log.table
+    calls = calls.append_column("family", _families(calls))
+    profile.ledger.read += int(is_repeat.sum())
+    profile.ledger.drop("rows that repeat another in every column", is_repeat.sum())
     if "parents" in calls.column_names and "request" not in calls.column_names:
         raise ColdchainError("Parents are looked up within a request. Name its column with --column request=TITLE.")
     if "time" not in calls.column_names:
@@ -45,11 +51,9 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
             findings += done.findings
             advance(done.ledger.read)
     profile.findings |= findings
+    profile.note(log.findings | may_repeat)
     if longest_stand_in > MILLISECOND:
-        warn(
-            f"The log's durations look rounded, so those of 0 were taken as {longest_stand_in // MILLISECOND} ms, "
-            "half their step. If such calls were quicker, give their true durations."
-        )
+        profile.note({ROUNDED_TO_ZERO: longest_stand_in // MILLISECOND})
     if profile.ledger.kept and (dropped := +profile.ledger.dropped):
         warn("Left out: " + "; ".join(f"{count:,} {reason}" for reason, count in dropped.items()) + ".")
     profile.ledger.read += log.unwanted
@@ -57,18 +61,27 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
 
 
 def _whole_log(ingestion: Ingestion, options: TableOptions) -> Calls:
-    if not (files := ingestion.files_ending(*_LOGS)):
+    if not (files := ingestion.files_ending(*_LOGS) or ingestion.files_ending(".log")):
         raise ingestion.wrong_source("CSV, JSON or Parquet files")
     logs = list(ingestion.read("the log", partial(read_calls, options), files))
-    for doubt in logs[0].doubts:
-        warn(doubt)
+    for advice in dict.fromkeys(advice for log in logs for advice in log.advice):
+        warn(advice)
     for file, log in zip(files, logs, strict=True):
-        if log.table.schema != logs[0].table.schema:
+        if _schema(log.table) != _schema(logs[0].table):
             raise ColdchainError(f"{file.address} has other columns than {files[0].address}. Ingest them apart.")
-    calls, unwanted = pa.concat_tables(log.table for log in logs), sum(log.unwanted for log in logs)
+    calls = pa.concat_tables((log.table for log in logs), promote_options="default")
+    unwanted, findings = sum(log.unwanted for log in logs), Counter[str]()
+    for log in logs:
+        findings.update(log.findings)
+    for name in (COARSE_CLOCK, MIXED_METRICS):  # these are no counts
+        findings[name] = max(log.findings.get(name, 0) for log in logs)
     if calls.num_rows == 0:
         raise ColdchainError(f"--where matches none of the {unwanted:,} rows. A value must equal the whole cell.")
-    return replace(logs[0], table=calls, unwanted=unwanted)
+    return replace(logs[0], table=calls, unwanted=unwanted, findings=dict(findings))
+
+
+def _schema(calls: pa.Table) -> list[pa.Field]:
+    return [field for field in calls.schema if field.name != OTHER_CELLS]
 
 
 def _families(calls: pa.Table) -> pa.Array:

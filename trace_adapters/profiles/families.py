@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow as pa
 
 from coldchain.arrays import Ints, grouping_order, offsets_of
+from coldchain.instance.columns import WAITING
 from coldchain.instance.table_form import encode
-from coldchain.profile.layout import PERCENTS, QUANTILES, WAITING
+from coldchain.profile.layout import PERCENTS, QUANTILES
 from trace_adapters.profiles.ledger import Ledger
 from trace_adapters.spill import Spill
 

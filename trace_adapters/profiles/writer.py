@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coldchain import limits
-from coldchain.errors import ColdchainError
+from coldchain.errors import ColdchainError, warn
 from coldchain.files.digests import table_digest
 from coldchain.instance.table_form import decoded, encode
-from coldchain.profile.doubts import warn_of_doubts
+from coldchain.profile.doubts import doubts_in
 from coldchain.profile.layout import FORMAT, LINKS, RUN_COLUMNS, write_tables
 from trace_adapters.profiles.dags import Workflow, WorkflowSample, workflow_table
 from trace_adapters.profiles.families import FamilyTally, complete
@@ -44,6 +44,12 @@ class ProfileWriter:
     def expect_runs(self, count: float) -> None:
         """A rough figure, which sets how finely the runs are split to bound memory."""
         self._tally = FamilyTally(self._scratch, count)
+
+    def note(self, findings: Mapping[str, Any]) -> None:
+        """Add up counts of what is doubtful. Those of 0 stay out of the profile, and so of its hash."""
+        for name, count in findings.items():
+            if count:
+                self.findings[name] = self.findings.get(name, 0) + int(count)
 
     def add_runs(self, runs: pa.Table, resolution: int = 1) -> None:
         """Add whole jobs, whose text may be dictionary-encoded.
@@ -120,7 +126,8 @@ class ProfileWriter:
             "findings": self.findings,
             "hash": self._digest.hexdigest(),
         }
-        warn_of_doubts(self.findings)
+        for doubt in doubts_in(self.findings):
+            warn(doubt)
         write_tables(self._folder, families, workflows, self.links, facts)
 
     @contextmanager

@@ -13,10 +13,8 @@ import pyarrow as pa
 
 from coldchain.errors import warn
 from coldchain.files.kinds import require_text
-from trace_adapters.sources.base import SourceFile
+from trace_adapters.sources.base import ARCHIVES, SourceFile
 from trace_adapters.sources.folder import LocalFile
-
-_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".zip")
 
 
 def plain_name(name: str) -> str:
@@ -43,8 +41,8 @@ def line_blocks(path: Path, size: int = 8 << 20, skip: int = 0) -> Generator[byt
 
 def unpacked(files: list[SourceFile], wanted: Callable[[str], object], scratch: Path) -> list[SourceFile]:
     """The files with wanted names or, if there are none, the wanted members of the archives among them."""
-    archives = [file for file in files if file.name.lower().endswith(_ARCHIVES)]
-    if loose := [file for file in files if wanted(file.name) and not file.name.lower().endswith(_ARCHIVES)]:
+    archives = [file for file in files if file.name.lower().endswith(ARCHIVES)]
+    if loose := [file for file in files if wanted(file.name) and not file.name.lower().endswith(ARCHIVES)]:
         if archives:  # often the download that the others came from, and then its rows would count twice
             more = f" and {len(archives) - 1:,} more" * (len(archives) > 1)
             warn(f"The archive {archives[0].name}{more} is left out, since there are unpacked files beside it.")
@@ -64,7 +62,9 @@ def _extracted(archive: SourceFile, wanted: Callable[[str], object], folder: Pat
                 target = folder / f"{number}{PurePosixPath(name).suffix}"
                 with target.open("wb") as copy:
                     shutil.copyfileobj(data, copy)
-                yield LocalFile(name, f"{archive.address}: {name}", target.stat().st_size, target)
+                yield LocalFile(
+                    name, f"{archive.address}: {name}", target.stat().st_size, target, encoding=archive.encoding
+                )
 
 
 def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:

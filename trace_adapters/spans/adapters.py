@@ -9,15 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coldchain import progress
-from coldchain.errors import ColdchainError
-from coldchain.profile.layout import WAITING
+from coldchain.errors import ColdchainError, warn
+from coldchain.instance.columns import WAITING
+from coldchain.profile.doubts import IN_1970
 from trace_adapters.adapter import Adapter, Ingestion
+from trace_adapters.logs.clocks import clock_doubts
 from trace_adapters.options import Options
 from trace_adapters.profiles.ledger import Ledger
 from trace_adapters.sources.base import SourceFile
 from trace_adapters.sources.documents import json_objects
 from trace_adapters.sources.streams import plain_name
-from trace_adapters.spans.formats import FORMATS, Format
+from trace_adapters.spans.formats import FORMATS, WAYS_ON, Format
 from trace_adapters.spans.graphs import Piece, TraceGraph
 from trace_adapters.spans.span import SCHEMA, Span
 from trace_adapters.spans.trees import build_trees
@@ -36,7 +38,9 @@ def read(layout: Format, ingestion: Ingestion, options: Options) -> None:
     )
     by_trace, profile.ledger.unit = Spill(ingestion.scratch, expected), "spans"
     counts = Counter[str]()
-    for spans in ingestion.read("spans", partial(_read_spans, layout), files):
+    for spans, findings in ingestion.read("spans", partial(_read_spans, layout), files):
+        profile.note(findings)
+        profile.ledger.repair("links to spans other than a parent, ignored", pc.sum(spans["links"]).as_py() or 0)
         named = spans.filter(pc.field("trace").is_valid() & pc.field("id").is_valid())
         profile.ledger.read += spans.num_rows - named.num_rows
         profile.ledger.drop("spans with no id", spans.num_rows - named.num_rows)
@@ -45,7 +49,9 @@ def read(layout: Format, ingestion: Ingestion, options: Options) -> None:
             by_trace.add(named, stable_hashes(named["trace"]))
             counts.update({name: named.num_rows - named[name].null_count for name in ("cold", "environment")})
     if counts["files_without_spans"] == len(files):
-        raise ingestion.wrong_source(layout.description)
+        raise ColdchainError(f"{ingestion.wrong_source(layout.description)} {WAYS_ON}")
+    if counts["files_without_spans"]:
+        warn(f"No spans of this format are in {counts['files_without_spans']:,} of the {len(files):,} files.")
     unobserved = [name for name in ("cold", "environment") if not counts.pop(name)]
     profile.origins |= {"duration": "inferred", "parents": "inferred", "cpu": "inferred"}
     profile.expect_runs(expected)
@@ -58,16 +64,19 @@ def read(layout: Format, ingestion: Ingestion, options: Options) -> None:
     profile.findings |= counts
 
 
-def _read_spans(layout: Format, file: SourceFile) -> pa.Table:
-    tables = [SCHEMA.empty_table()]
+def _read_spans(layout: Format, file: SourceFile) -> tuple[pa.Table, Counter[str]]:
+    tables, findings = [SCHEMA.empty_table()], Counter[str]()
     with file.local() as path:
-        rows = (row for found in json_objects(path, layout.markers) for row in layout.rows(found))
+        rows = (row for found in json_objects(path, layout.markers, findings) for row in layout.rows(found))
         try:
             while batch := list(islice(rows, _BATCH)):
                 tables.append(pa.table(list(zip(*batch, strict=True)), schema=SCHEMA))
-        except (KeyError, AttributeError, OverflowError) as error:
+        except (KeyError, AttributeError, TypeError, OverflowError) as error:
             raise ColdchainError(f"This is not {layout.description}: a field is missing or wrong ({error}).") from error
-    return pa.concat_tables(tables)
+    spans = pa.concat_tables(tables)
+    starts, durations = (spans[name].cast(pa.float64(), safe=False).to_numpy() for name in ("start", "duration"))
+    findings[IN_1970] = clock_doubts(starts, durations).get(IN_1970, 0)
+    return spans, findings
 
 
 def _convert(table: pa.Table) -> tuple[pa.Table, Ledger, Counter[str]]:
@@ -99,6 +108,7 @@ def _as_runs(pieces: list[Piece], traces: list[str], sizes: list[int]) -> pa.Tab
             "submit": submit,
             "start": start,
             "duration": end - start,
+            "memory": pa.array([piece.memory for piece in pieces], pa.int64()),
             "parents": pa.array([piece.parents for piece in pieces], pa.list_(pa.int64())),
             "cpu": np.where(waits, 0.0, 1.0),
             # The whole trace's, on its first task.

@@ -1,5 +1,7 @@
 """OTLP, Jaeger and Zipkin JSON → rows of spans."""
 
+import math
+import string
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,16 +20,38 @@ class Format:
     description: str
 
 
-def _row(ids: Row, service: Any, operation: Any, kind: Any, times: Row, follows: bool, tags: Mapping[str, Any]) -> Row:
-    trace, span, parent = (str(value) if value else None for value in ids)
+def _row(
+    ids: Row,
+    service: Any,
+    operation: Any,
+    kind: Any,
+    times: Row,
+    follows: bool,
+    tags: Mapping[str, Any],
+    links: int = 0,
+) -> Row:
+    trace, span, parent = map(_id, ids)
     start, duration = (None if value is None else int(float(value)) for value in times)
-    cold, environment = tags.get("faas.coldstart"), tags.get("faas.instance")
+    cold, environment, function = (tags.get(f"faas.{name}") for name in ("coldstart", "instance", "name"))
     return (
         *(trace, span, parent if parent and parent.strip("0") else None),
         *(str(service or _UNKNOWN), str(operation or _UNKNOWN), str(kind or "internal").lower()),
         *(start or None, duration, follows),
         *(None if cold is None else str(cold).lower() == "true", None if environment is None else str(environment)),
+        *(str(function) if function else None, _mebibytes(tags.get("faas.max_memory")), links),
     )
+
+
+def _id(value: Any) -> str | None:
+    """Hex is the same in either case. Base64, which ends in =, is not."""
+    text = str(value) if value else None
+    return text.lower() if text and not text.strip(string.hexdigits) else text
+
+
+def _mebibytes(memory: Any) -> int | None:
+    """The convention is bytes, and was once MiB."""
+    amount = float(memory or 0)
+    return math.ceil(amount / 2**20 if amount >= 2**20 else amount) if amount > 0 else None
 
 
 def _otlp(resource: dict[str, Any]) -> Iterator[Row]:
@@ -38,9 +62,8 @@ def _otlp(resource: dict[str, Any]) -> Iterator[Row]:
             kind = str(span.get("kind", "")).removeprefix("SPAN_KIND_")
             ids = span.get("traceId"), span.get("spanId"), span.get("parentSpanId")
             times, tags = (start, end - start if end else None), common | _otlp_attributes(span)
-            yield _row(
-                ids, common.get("service.name"), span.get("name"), _OTLP_KINDS.get(kind, kind), times, False, tags
-            )
+            names, links = (common.get("service.name"), span.get("name")), len(span.get("links") or ())
+            yield _row(ids, *names, _OTLP_KINDS.get(kind, kind), times, False, tags, links)
 
 
 def _otlp_attributes(holder: dict[str, Any]) -> dict[str, Any]:
@@ -54,13 +77,13 @@ def _jaeger(trace: dict[str, Any]) -> Iterator[Row]:
         process = span.get("process") or (trace.get("processes") or {}).get(span.get("processID")) or {}
         tags = {tag["key"]: tag.get("value") for tag in (*(process.get("tags") or ()), *(span.get("tags") or ()))}
         trace_id = span.get("traceID") or trace.get("traceID")
-        within = [link for link in span.get("references") or () if link.get("traceID", trace_id) == trace_id]
+        references = span.get("references") or ()
+        within = [link for link in references if _id(link.get("traceID", trace_id)) == _id(trace_id)]
         link: dict[str, Any] = min(within, key=lambda link: link.get("refType") != "CHILD_OF", default={})
         ids = trace_id, span.get("spanID"), link.get("spanID") or span.get("parentSpanID")
         times, follows = (span.get("startTime"), span.get("duration")), link.get("refType") == "FOLLOWS_FROM"
-        yield _row(
-            ids, process.get("serviceName"), span.get("operationName"), tags.get("span.kind"), times, follows, tags
-        )
+        names = process.get("serviceName"), span.get("operationName")
+        yield _row(ids, *names, tags.get("span.kind"), times, follows, tags, len(references) - bool(link))
 
 
 def _zipkin(span: dict[str, Any]) -> Iterator[Row]:
@@ -78,3 +101,9 @@ FORMATS = {
     "jaeger": Format(("processes", "spans"), _jaeger, "Jaeger JSON with `spans` and `processes`"),
     "zipkin": Format(("traceId",), _zipkin, "Zipkin v2 JSON, an array of spans"),
 }
+WAYS_ON = (
+    "otlp reads the collector's files, and the replies of Tempo and of Jaeger's /api/v3. jaeger reads what its UI and "
+    "/api/traces give, and zipkin what /api/v2 gives. X-Ray's segments and an SDK's console spans are not read: send "
+    "them through the collector's file exporter. For Step Functions, ingest its functions' logs with lambda, not its "
+    "execution histories, and give the definition to generate --workflow."
+)

@@ -9,7 +9,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from coldchain.profile.layout import WAITING
+from coldchain.instance.columns import WAITING
 from trace_adapters.spans.span import Span
 
 # Tasks, by position, that something follows.
@@ -24,6 +24,7 @@ class Piece(NamedTuple):
     parents: Frontier
     cold: bool | None
     environment: str | None
+    memory: int | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class TraceGraph:
             # A piece of no length is left out, unless it is the call's only one or saves many edges.
             if time <= self._ready(parents) and len(parents) <= _MOST_JOINED and (own or not is_last):
                 return parents
-            own.append(self._add(call.family, parents, time, span.cold and not own, span.environment))
+            own.append(self._add(call.family, parents, time, span.cold and not own, span))
             return own[-1:]
 
         for callee in [callee for callee in callees if callee.span.start <= span.end]:
@@ -90,7 +91,7 @@ class TraceGraph:
             parent, awaited_until = stack.pop()
             for child in parent.children:
                 is_awaited = child.end <= awaited_until and not child.follows
-                if child.kind in ("server", "consumer") or child.service != parent.service:
+                if _begins_a_call(child, parent):
                     callees.append(Call(child, _family(child), is_awaited))
                     self.calls += 1
                     self.asynchronous += not is_awaited
@@ -107,14 +108,26 @@ class TraceGraph:
     def _ready(self, parents: Frontier) -> int:
         return max([self.pieces[parent].end for parent in parents], default=self._origin)
 
-    def _add(self, family: str, parents: Frontier, end: int, cold: bool | None, environment: str | None) -> int:
+    def _add(self, family: str, parents: Frontier, end: int, cold: bool | None, span: Span | None) -> int:
         start = self._ready(parents)
-        self.pieces.append(Piece(family, start, max(end, start + 1), parents, cold, environment))
+        where = (span.environment, span.memory) if span else (None, None)
+        self.pieces.append(Piece(family, start, max(end, start + 1), parents, cold, *where))
         return len(self.pieces) - 1
 
 
 def _family(span: Span) -> str:
-    return f"{span.service}:{span.operation}"
+    """On a FaaS platform, all of a function's routes share its environments."""
+    return span.function or f"{span.service}:{span.operation}"
+
+
+def _begins_a_call(span: Span, parent: Span) -> bool:
+    """Within one call, a function may open server spans for its routes, and consumer spans for its messages."""
+    is_same_place = (span.function, span.environment) == (parent.function, parent.environment)
+    was_sent = parent.kind in ("client", "producer")
+    if (span.function or span.environment) and is_same_place and not was_sent and span.end <= parent.end:
+        return False
+    is_other_function = bool(span.function and parent.function) and span.function != parent.function
+    return span.kind in ("server", "consumer") or span.service != parent.service or is_other_function
 
 
 def _descendants(roots: list[Span]) -> list[Span]:

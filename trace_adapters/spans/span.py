@@ -11,6 +11,9 @@ SCHEMA = pa.schema(
         "follows": pa.bool_(),
         "cold": pa.bool_(),
         "environment": pa.string(),
+        "function": pa.string(),
+        "memory": pa.int64(),
+        "links": pa.int64(),
     }
 )
 
@@ -30,6 +33,9 @@ class Span:
     follows: bool  # it says that its parent does not wait for it
     cold: bool | None
     environment: str | None
+    function: str | None  # its name, if it runs on a FaaS platform
+    memory: int | None  # MiB
+    links: int  # to spans other than its parent
     children: "list[Span]" = field(default_factory=list)
 
     @property

@@ -25,7 +25,7 @@ def read(ingestion: Ingestion, options: Options) -> None:
 
 def _read_workflow(file: SourceFile) -> pa.Table | None:
     with file.local() as path, pa.input_stream(path) as stream:
-        root = ElementTree.parse(stream).getroot()
+        root = ElementTree.parse(stream, ElementTree.XMLParser(encoding=file.encoding and "utf-8")).getroot()
         if root.tag.rpartition("}")[2] != "adag":
             return None
         jobs = root.findall("{*}job")

@@ -36,7 +36,7 @@ def _read_workflow(file: SourceFile) -> pa.Table | None:
             # In Nextflow files the program is the task's whole script.
             by_name = str(system.get("name")).lower() == "nextflow"
             return as_job(file, [_recorded(task, by_name) for task in tasks])
-        except (KeyError, AttributeError) as error:
+        except (KeyError, AttributeError, TypeError) as error:
             raise ColdchainError(f"This is not WfFormat: a field is missing or wrong ({error}).") from error
 
 
