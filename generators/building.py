@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,21 +17,25 @@ from coldchain.instance.columns import Columns
 from coldchain.instance.model import Instance
 from coldchain.instance.parquet_form import Header
 from coldchain.instance.stream import Stream
-from coldchain.profile.doubts import warn_of_doubts
+from coldchain.profile.doubts import doubts_in
 from coldchain.profile.model import Profile
 from coldchain.units import ABSTRACT, MEBIBYTES, MICROSECONDS, TIME, format_time
 from generators.catalogue import Catalogue
 from generators.demands import draw_demands
-from generators.draft import Draft, DraftSeries, synthesize
+from generators.doubts import beside_the_source
+from generators.draft import Draft, DraftSeries, stamped_draft, synthesize
 from generators.per_family import PerFamily
 from generators.recipe import Recipe
 from generators.replay import CountsReplay, replay_runs
 from generators.structure.choice import shape_mix
+from generators.structure.templates import stamp
 from generators.timing.arrivals import draw_arrivals, jobs_wanted, origin_of_own_calls
 from generators.timing.durations import Durations
 from generators.timing.setups import Setups, draw_setups
 from generators.timing.trace_arrivals import TraceArrivals
-from generators.workflows.plan import WorkflowPlan, plan_workflow
+from generators.workflows.doubts import workflow_doubts
+from generators.workflows.executions import Executions
+from generators.workflows.plan import plan_workflow
 
 _NEGLIGIBLE_SETUP = 0.01
 _PACING = ("median_duration", "rate", "load", "cv")
@@ -65,6 +70,16 @@ class _Builder:
         self.recipe, self.profile, self.shapes_from = recipe, profile, shapes_from
         self.time_unit, self.memory_unit = (MICROSECONDS, MEBIBYTES) if profile else (ABSTRACT, ABSTRACT)
         self.catalogue = Catalogue.of(profile, recipe)
+        self.doubts = [doubt for one in (profile, shapes_from) if one for doubt in doubts_in(one.facts.findings)]
+        self.executions: Executions | None = None
+        if self.workflow:
+            self.catalogue = self.catalogue.with_waiting()
+            self.executions = Executions(self.workflow, recipe, self.catalogue)
+            self.doubts += workflow_doubts(self.workflow)
+            if self.executions.share_with_no_task:
+                self.doubts.append(
+                    f"{self.executions.share_with_no_task:.1%} of executions make no call, and are left out."
+                )
         self.series: DraftSeries | None = None
         if profile and recipe.arrivals == "per-family":
             self.series = PerFamily(recipe, self.catalogue, profile, shapes_from)
@@ -78,13 +93,14 @@ class _Builder:
         header = self._header(scale)
         memory, setup, setups = self._by_entry(draft.catalogue, scale)
         area = np.asarray(np.bincount(draft.job, duration * memory.astype(np.float64)[draft.entry]), np.float64)
-        arrivals = draw_arrivals(recipe, profile, header, area, draft.arrival, _own_rate(self.workflow, profile))
+        arrivals = draw_arrivals(recipe, profile, header, area, draft.arrival, self._workflow_rate())
         demands, demand_origins = draw_demands(recipe, draft, self.memory_unit)
         families = draft.catalogue.name_array.take(entries), memory[entries], setup[entries]
         columns = _columns(draft, family.astype(np.int32), duration, arrivals.times, families, demands)
         self._warn_of(columns)
         origins = {"setup": setups.origin, "arrival": arrivals.origin} | demand_origins
-        return Instance(columns, self._described(header, setups, origins, arrivals.scale))
+        noted = beside_the_source(recipe, profile, columns, scale) if profile else {}
+        return Instance(columns, self._described(header, setups, origins, arrivals.scale, noted))
 
     def stream(self, series: DraftSeries) -> Stream:
         assert self.profile is not None
@@ -92,7 +108,7 @@ class _Builder:
         self._warn_of(next(self._pieces([draft])))
         origins = {"setup": setups.origin, "arrival": origin_of_own_calls(self.profile)}
         origins |= draw_demands(self.recipe, draft, self.memory_unit)[1]
-        header = self._described(self._header(1.0), setups, origins, 1.0)
+        header = self._described(self._header(1.0), setups, origins, 1.0, {})
         return Stream(partial(self._pieces, series), header, series.expected_tasks)
 
     def _pieces(self, drafts: Iterable[Draft]) -> Iterator[Columns]:
@@ -109,7 +125,24 @@ class _Builder:
         if self.recipe.replay and self.profile:
             return replay_runs(self.recipe, self.catalogue, self.profile)
         jobs = jobs_wanted(self.recipe, self.time_unit)
-        return synthesize(self.recipe, self.catalogue, self.shapes_from, jobs, self.workflow)
+        if self.executions:
+            templates, picks = self.executions.draw(jobs)
+            rows = stamp(templates, picks)
+            return stamped_draft(self.recipe, self.catalogue, templates, picks, rows, rows.family)
+        return synthesize(self.recipe, self.catalogue, self.shapes_from, jobs)
+
+    def _workflow_rate(self) -> float | None:
+        """The jobs per microsecond that the profile's calls imply, if they do."""
+        recipe, profile = self.recipe, self.profile
+        if not (self.workflow and self.executions and profile):
+            return None
+        executions = (self.workflow.executions or 0) * (1 - self.executions.share_with_no_task)
+        span = 0 if profile.facts.kind == "summary" else float(np.ptp(TraceArrivals.of(profile).times))
+        if span and executions > 1.5:
+            return (executions - 1) / span
+        if not (recipe.arrivals or recipe.rate or recipe.span or recipe.load):
+            self.doubts.append("The profile's calls imply no rate, so all executions arrive at once. Give a --rate.")
+        return None
 
     def _new_durations(self) -> Durations | None:
         """None if each task takes its family's mean."""
@@ -127,13 +160,16 @@ class _Builder:
     def _warn_of(self, columns: Columns) -> None:
         if self.profile:
             _warn_if_setup_cannot_matter(columns)
-            warn_of_doubts(self.profile.facts.findings)
+        for doubt in self.doubts:
+            warn(doubt)
 
     def _header(self, duration_scale: float) -> Header:
         units = {"time_unit": self.time_unit, "memory_unit": self.memory_unit}
         return Header.checked({**units, "duration_scale": duration_scale})
 
-    def _described(self, header: Header, setups: Setups, origins: dict[str, str], arrival_scale: float) -> Header:
+    def _described(
+        self, header: Header, setups: Setups, origins: dict[str, str], arrival_scale: float, noted: dict[str, Any]
+    ) -> Header:
         profile, shapes_from = self.profile, self.shapes_from
         stored = {
             "options": self.recipe.model_dump(mode="json", exclude_none=True),
@@ -141,6 +177,8 @@ class _Builder:
             "shapes_from_hash": shapes_from and shapes_from.facts.hash,
             "versions": library_versions(),
             **({"workflow": self.workflow.describe()} if self.workflow else {}),
+            **({"doubts": list(dict.fromkeys(self.doubts))} if self.doubts else {}),
+            **noted,
         }
         credit = [source.facts.credit for source in (profile, shapes_from) if source]
         described = {
@@ -161,17 +199,9 @@ def _columns(
     demands: dict[str, pa.Array],
 ) -> Columns:
     """`families` are their names, memory and setups."""
-    extras = {name: values for name, values in draft.extras.items() if name == "app"} | demands
+    extras = {name: values for name, values in draft.extras.items() if name in ("app", "states")} | demands
     edges = draft.parent_start, draft.parents
     return Columns(draft.task_ids, draft.job, family, duration, *edges, draft.job_ids, arrival, *families, extras)
-
-
-def _own_rate(workflow: WorkflowPlan | None, profile: Profile | None) -> float | None:
-    """The executions per microsecond that the profile's calls imply, if it has their times."""
-    if not (workflow and profile) or profile.facts.kind == "summary" or workflow.executions < 2:
-        return None
-    span = float(np.ptp(TraceArrivals.of(profile).times))
-    return (workflow.executions - 1) / span if span else None
 
 
 def _durations(draft: Draft, source: Durations | None) -> Ints:

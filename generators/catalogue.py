@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from coldchain.arrays import Flags, Floats, Ints
 from coldchain.errors import ColdchainError, warn
-from coldchain.profile.layout import WAITING
+from coldchain.instance.columns import WAITING
 from coldchain.profile.model import Profile
 from generators.recipe import Recipe
 from generators.sampling import nested_sample, sample_names

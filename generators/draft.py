@@ -14,13 +14,10 @@ from coldchain.profile.model import Profile
 from generators.catalogue import Catalogue
 from generators.recipe import Recipe
 from generators.structure.choice import as_applications, job_source
-from generators.structure.job_sources import JobSource, draw_jobs
+from generators.structure.job_sources import draw_jobs
 from generators.structure.templates import ANY_FAMILY, Stamped, Template, stamp
-from generators.workflows.executions import execution_source
-from generators.workflows.plan import WorkflowPlan
 
 _PAPER_TASKS, _PROFILE_TASKS = 1_000, 10_000
-_EXECUTIONS, _WORKFLOW_TASKS = 20_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -76,16 +73,8 @@ def one_task_jobs(catalogue: Catalogue, entry: Ints, arrival: Ints, first_job: i
     return Draft(catalogue, *ids, jobs, entry, zeros, zeros[:0], arrival=arrival)
 
 
-def synthesize(
-    recipe: Recipe, catalogue: Catalogue, shapes_from: Profile | None, jobs: int | None, workflow: WorkflowPlan | None
-) -> Draft:
-    if workflow:
-        catalogue = catalogue.with_waiting()
-        source: JobSource = execution_source(workflow, recipe, catalogue)
-        if not (jobs or recipe.tasks):
-            jobs = max(min(_EXECUTIONS, int(_WORKFLOW_TASKS / (source.sizes @ source.weights))), 1)
-    else:
-        source = job_source(recipe, catalogue, shapes_from)
+def synthesize(recipe: Recipe, catalogue: Catalogue, shapes_from: Profile | None, jobs: int | None) -> Draft:
+    source = job_source(recipe, catalogue, shapes_from)
     if recipe.applications:
         source, catalogue = as_applications(source, recipe, catalogue)
     tasks = None if jobs else recipe.tasks or (_PROFILE_TASKS if catalogue.profile else _PAPER_TASKS)
@@ -102,6 +91,9 @@ def stamped_draft(
     if recipe.applications:
         app = np.array([template.app for template in templates], np.int32)[picks][rows.job]
         extras["app"] = pa.DictionaryArray.from_arrays(app, [f"app-{i}" for i in range(recipe.applications)])
+    states = np.array([template.states for template in templates])
+    if states.any():
+        extras["states"] = pa.array(np.where(rows.task == 0, states[picks][rows.job], 0))
     job_ids = pa.array(np.arange(len(picks)))
     return Draft(
         catalogue,

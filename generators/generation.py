@@ -13,10 +13,10 @@ from coldchain.instance.model import Instance, InstanceLike, as_instance
 from coldchain.instance.stream import STREAMED_FROM, Stream, Workload
 from coldchain.keywords import with_keywords
 from coldchain.profile.model import Profile, ProfileLike, as_profile
-from generators.building import build, build_stream
+from generators.building import build, build_stream, library_versions
 from generators.recipe import WORKFLOW_HELP, Recipe
 from generators.structure.templates import describe_graph
-from generators.workflows.definition import definition_text
+from generators.workflows.documents import definition_text
 
 if TYPE_CHECKING:
     Graph = nx.DiGraph[Any]
@@ -47,7 +47,7 @@ def generate(generation: Generation) -> Instance:
     """Make an instance from a profile or, with none, as the paper did.
 
     `graphs` are your own job shapes: a node may name its `family`, and `graph["jobs"]` is a graph's weight.
-    `workflow` is a file or a dict. `branch`, `map_width` and `wait` are dicts by state.
+    `workflow` is a file or a dict. `branch`, `map_width`, `call` and `wait` are dicts by state.
     `shapes_from` is a second profile whose workflows give the shapes.
     """
     return build(*generation.inputs())
@@ -97,8 +97,11 @@ def remake(
 
 
 def _remade_across_hashes(original: Instance, recipe: Recipe, sources: dict[str, Profile | None]) -> Instance | None:
-    """coldchain 1.0 hashed profiles otherwise, so a trace ingested again is known by giving the same instance."""
-    if (original.header.recipe or {}).get("versions", {}).get("coldchain") == "1.0.0":
+    """A profile's hash covers what was found at ingest, which later releases add to.
+
+    So a trace that was ingested again is known by giving the same instance.
+    """
+    if (original.header.recipe or {}).get("versions", {}).get("coldchain") != library_versions()["coldchain"]:
         with suppress(ColdchainError):
             remade = build(recipe, *sources.values())
             if remade.hash == original.hash and remade.columns.family_list == original.columns.family_list:

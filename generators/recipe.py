@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 JOBS, _WORKFLOW = "Jobs and families", "A workflow definition"
 _TIMES, _ARRIVALS = "Durations, setups, CPU and output", "Arrivals"
-WORKFLOW_HELP = Help("Draw executions of this Step Functions definition.", _WORKFLOW, "FILE.json")
+WORKFLOW_HELP = Help("Draw executions of this Step Functions definition, in JSON or YAML.", _WORKFLOW, "FILE")
 _SEED, _SHARE = Field(ge=0, lt=2**63), Field(ge=0, le=1)
 _NOT_WITH_REPLAY = ("shape", "length", "depth", "width", "density", "graphs", "applications", "popularity")
 # The random streams that settle what the functions and applications are, and not when or how long they run.
@@ -67,9 +67,18 @@ class Recipe(Strict):
     map_width: Annotated[
         dict[str, float] | None, Help("A Map's mean number of items.", _WORKFLOW, "STATE=N", example="Resize=8")
     ] = None
+    call: Annotated[
+        dict[str, str] | None,
+        Help("The family that a Task calls, if not by its name.", _WORKFLOW, "STATE=FAMILY", example="Price=price-v2"),
+    ] = None
     wait: Annotated[
         dict[str, Amount] | None,
-        Help("The time of a Wait, or of a Task that calls no function.", _WORKFLOW, "STATE=T", example="Pause=5s"),
+        Help(
+            "The time of a Wait, a callback, or a Task that calls no function.",
+            _WORKFLOW,
+            "STATE=T",
+            example="Pause=5s",
+        ),
     ] = None
     # Families
     families: Annotated[
@@ -152,8 +161,8 @@ class Recipe(Strict):
                 "Scale it with families or applications.",
             ),
             (
-                not self.workflow and (self.branch or self.map_width or self.wait),
-                "branch, map-width and wait need a workflow.",
+                not self.workflow and (self.branch or self.map_width or self.call or self.wait),
+                "branch, map-width, call and wait need a workflow.",
             ),
             (self.replay_as and not self.replay, "replay-as needs replay."),
             (

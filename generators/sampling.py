@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from coldchain.arrays import Ints
+from coldchain.instance.columns import WAITING
 from coldchain.profile.counted_calls import copy_numbers
-from coldchain.profile.layout import WAITING
 from generators.recipe import Recipe
 
 _GOLDEN = (5**0.5 - 1) / 2

@@ -27,7 +27,7 @@ from coldchain.simulator.simulation import simulate
 from generators.generation import instance_or_stream
 from generators.recipe import Recipe
 from generators.structure.choice import shape_mix
-from generators.workflows.definition import definition_text
+from generators.workflows.documents import definition_text
 from pipeline.studies.cases import CaseRunner
 from pipeline.studies.definition import make_plan
 from pipeline.studies.folder import describe

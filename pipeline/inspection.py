@@ -12,6 +12,7 @@ from coldchain.display import shortened
 from coldchain.distributions import distributions, formatter_of, in_readable_units
 from coldchain.errors import ColdchainError
 from coldchain.instance.model import Instance
+from coldchain.profile.doubts import doubts_in
 from coldchain.profile.model import Profile
 from coldchain.results.schedule import Schedule
 from coldchain.units import SECOND, format_counts, format_number
@@ -75,7 +76,7 @@ def _instance(instance: Instance, path: str) -> Description:
                 f"{label}: "
                 + ", ".join(f"{k} {v}" for k, v in items.items() if k not in ("graphs", "workflow") and v is not False)
             )
-    description.lines += header.credit
+    description.lines += [*header.credit, *header.doubts]
     description.tables["distributions"] = _distributions(instance.distributions(), header.time_unit, header.memory_unit)
     return description
 
@@ -86,6 +87,7 @@ def _profile(profile: Profile, path: str) -> Description:
     description.lines += [
         f"{name.replace('_', ' ').capitalize()}: {format_number(value)}" for name, value in facts["findings"].items()
     ]
+    description.lines += doubts_in(facts["findings"])
     ledger, tables = ledger_table(profile), description.tables
     tables["ledger_lines"] = Table("Ledger", ledger, ledger)
     fields = dict(sample_of_profile(profile, False).values)

@@ -34,6 +34,14 @@ def output_of(columns: Columns, memory_unit: str) -> Ints | None:
     return np.ceil(sizes.round(6)).astype(np.int64)
 
 
+def states_of(columns: Columns) -> Floats:
+    """The states of a workflow that each task stands for, its own call aside. Without the column, a wait is one."""
+    sheet = _column(columns, {"states"})
+    if sheet is None:
+        return np.asarray(columns.family == columns.waiting_family, np.float64)
+    return _checked(sheet, decimals(sheet, sheet.table.column_names[0]), 0, limits.TASKS, columns)
+
+
 def times_in(columns: Columns, name: str, time_unit: str, blank: float | None = None) -> Floats:
     """A column of times. They are in the instance's unit, unless its title or its cells say another."""
     if (sheet := _column(columns, {normal_name(name)})) is None:

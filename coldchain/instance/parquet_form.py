@@ -34,6 +34,12 @@ class Header(Strict):
     duration_scale: float = 1.0
     arrival_scale: float = 1.0
 
+    @property
+    def doubts(self) -> list[str]:
+        """What was doubtful about its sources when it was generated."""
+        doubts = (self.recipe or {}).get("doubts")
+        return list(map(str, doubts)) if isinstance(doubts, list) else []
+
 
 def write_parquet(path: Path, pieces: Iterable[Columns], header: Header, report: Advance = ignore) -> None:
     if path.suffix.lower() == ".csv":

@@ -96,6 +96,12 @@ def _bounded(least: float, most: float) -> Callable[[Any, Units, str], float]:
     return lambda value, units, what: _number(value, what, least, most)
 
 
+def _switch(value: Any, units: Units, what: str) -> bool:
+    if str(value).strip().lower() not in ("true", "false"):
+        raise ColdchainError(f"{what} is true or false, not {value!r:.60}.")
+    return str(value).strip().lower() == "true"
+
+
 class Key(NamedTuple):
     read: Callable[[Any, Units, str], Any]
     default: Any  # as it would be typed
@@ -111,6 +117,7 @@ _ENVIRONMENT = {
     "warm": Key(_counter(0, limits.INITIAL_ENVIRONMENTS), 0),
     "maximum": Key(_counter(1, 2**31, can_be_unlimited=True), "unlimited"),
 }
+_PRICE = Key(_bounded(0, 1e12), 0)
 TABLES = {
     "machines": {
         "count": Key(_counter(1, limits.MACHINES), 1),
@@ -121,8 +128,11 @@ TABLES = {
     "calls": {"overhead": Key(_time, 0), "bandwidth": Key(_bandwidth, "unlimited")},
     "environments": _ENVIRONMENT,
     "families": _ENVIRONMENT | {"setup": Key(_time, None)},
-    "prices": dict.fromkeys(("machine_hour", "gib_second", "minimum_gib_second", "call"), Key(_bounded(0, 1e12), 0))
-    | {"minimum_discount": Key(_bounded(0, 1), 0)},
+    "prices": {
+        **dict.fromkeys(("machine_hour", "gib_second", "minimum_gib_second", "call", "state"), _PRICE),
+        "minimum_discount": Key(_bounded(0, 1), 0),
+        "bill_setup": Key(_switch, False),
+    },
 }
 TOP_KEYS = ("extends", "policy", *TABLES)
 # What other platforms call the same things.
@@ -153,7 +163,8 @@ def checked_table(table: str, given: object, where: str) -> dict[str, Any]:
             raise unknown_key(key, where, list(TABLES[table]))
         if key in checked:
             raise ColdchainError(f"{where}.{key} is given twice. Keep one.")
-        if isinstance(value, bool) or not isinstance(value, str | Real):
+        is_switch = TABLES[table][key].read is _switch
+        if not is_switch and (isinstance(value, bool) or not isinstance(value, str | Real)):
             raise ColdchainError(f"{where}.{key} takes one number or amount, not {value!r:.60}.")
         TABLES[table][key].read(value, _likely_units(str(value)), f"{where}.{key}")
         checked[key] = value.item() if hasattr(value, "item") else value  # NumPy's numbers are not JSON's

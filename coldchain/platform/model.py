@@ -108,7 +108,12 @@ def load_platform(source: str | Path | Mapping[str, Any], folder: Path, within: 
     if real_path(path) in within:
         raise ColdchainError(f"{path} extends itself. Remove one `extends`.")
     with blaming(path):
-        platform = _from_keys(read_toml(path), path.stem, path.parent, (*within, real_path(path)))
+        keys = read_toml(path)
+        if not keys:
+            raise ColdchainError(
+                "This platform file sets nothing. Begin from a preset: `coldchain platform` lists them."
+            )
+        platform = _from_keys(keys, path.stem, path.parent, (*within, real_path(path)))
     hashes = re.findall(rf"^# {FITTED_TO}(\w+)", path.read_text(encoding="utf-8-sig"), re.MULTILINE)
     return replace(platform, fitted_to=(*platform.fitted_to, *hashes), files=(*platform.files, path))
 

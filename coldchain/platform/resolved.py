@@ -81,6 +81,12 @@ class ResolvedPlatform:
     def machines(self) -> int:
         return len(self.machine_memory)
 
+    @property
+    def can_contend(self) -> bool:
+        """Whether one call can ever slow another, or keep it waiting."""
+        shares_cores = (self.cores < NEVER) & (self.concurrency > 1)
+        return bool(self.machines or shares_cores.any() or (self.maximum < NEVER).any())
+
     @cached_property
     def total_memory(self) -> int:
         return int(self.machine_memory.sum())

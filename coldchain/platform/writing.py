@@ -19,7 +19,7 @@ def write_platform(
         for key, value in table.items():
             if note := note_on((*place, key)):
                 lines.append(_comment(note))
-            lines.append(f"{key} = {_quoted(value) if isinstance(value, str) else value}")
+            lines.append(f"{key} = {_quoted(value) if isinstance(value, str) else json.dumps(value)}")
     with replacing_file(path) as draft:
         draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
 

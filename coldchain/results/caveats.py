@@ -4,6 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coldchain.errors import warn
+from coldchain.instance.parquet_form import Header
+from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.saturation import LEAST_JOBS
 
 # A percentile needs some jobs beyond it, or it is only the slowest few.
@@ -62,3 +64,24 @@ def caveats(results: pa.Table, case: tuple[str, ...] = ("policy",)) -> list[str]
 def warn_of_caveats(results: pa.Table) -> None:
     for note in caveats(results):
         warn(note)
+
+
+def warn_of_workload(header: Header, platform: ResolvedPlatform) -> None:
+    """Of what was noted when it was generated."""
+    for doubt in header.doubts:
+        warn(doubt)
+    pace = (header.recipe or {}).get("pace")
+    if pace and not platform.can_contend:
+        warn(
+            f"This workload has {pace}× the load that its trace was measured at, but nothing contends on this "
+            "platform, so its latency cannot rise as a real one's may. Give it machines, cores or a maximum."
+        )
+
+
+def warn_of_cold_beginning(header: Header, results: pa.Table) -> None:
+    logged, simulated = (header.recipe or {}).get("logged_cold_starts"), pc.min(results["cold_starts"]).as_py()
+    if isinstance(logged, int) and simulated > 1.15 * logged + 2:
+        warn(
+            f"This run begins with nothing warm, and has {simulated:,} cold starts where its log shows {logged:,}. "
+            "To begin as the log did, pass its profile: --warm-from PROFILE."
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from coldchain.instance.census import Census
+from coldchain.instance.columns import WAITING
 from coldchain.instance.parquet_form import Header
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.units import ABSTRACT, MINUTE, SECOND
@@ -23,8 +24,14 @@ def costs_of(
     ):
         return {"cost": None}
     busy_memory_time = totals["busy"] - prices["minimum_discount"] * totals.get("permanent busy", 0)
-    for_use = prices["call"] * census.tasks + prices["gib_second"] * busy_memory_time / _GIB_SECOND
-    permanent_memory = float(platform.minimum @ census.memory.astype(float))
+    billed_memory_time = busy_memory_time + totals.get("setting up", 0)
+    is_function = census.family_names.to_numpy(zero_copy_only=False) != WAITING
+    for_use = (
+        prices["call"] * int(census.family_sizes[is_function].sum())
+        + prices["state"] * totals.get("states", 0)
+        + prices["gib_second"] * billed_memory_time / _GIB_SECOND
+    )
+    permanent_memory = float(platform.minimum @ (census.memory * is_function).astype(float))
     rent = (
         prices["machine_hour"] * platform.machines / _HOUR
         + prices["minimum_gib_second"] * permanent_memory / _GIB_SECOND

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from coldchain.arrays import NEVER
+from coldchain.instance.demands import states_of
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.bounds import load_of
 from coldchain.results.scope import Scope
@@ -32,6 +33,8 @@ class Demand:
         else:
             counted = bounds.all_at_once()
         self.totals.add({"bound": sum_of(counted)})
+        if platform.prices["state"]:
+            self.totals.add({"states": sum_of(states_of(columns)[first_task:])})
         self.slowest_bounds.raise_floor(counted)
         slowest = counted[counted >= self.slowest_bounds.floor]
         self.slowest_bounds.add(slowest, np.ones((len(slowest), 1)))

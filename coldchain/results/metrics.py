@@ -61,7 +61,7 @@ class Metrics:
 
     def __init__(self, scope: Scope, header: Header, platform: ResolvedPlatform, demand: Demand) -> None:
         self._scope, self._header, self._platform, self._demand = scope, header, platform, demand
-        self._has_prices = any(platform.prices.values())
+        self._has_prices = any(price for name, price in platform.prices.items() if name != "bill_setup")
         self._least_load = demand.least_load(platform) if scope.census.span else 0.0
         self._constants: Row = {
             "jobs": scope.counted,
@@ -96,7 +96,7 @@ class Metrics:
         if scope.slo is not None:
             row["slo_misses"] = totals["misses"] / scope.counted
         if self._has_prices:
-            row |= costs_of(scope.census, self._header, self._platform, row["run_length"], totals)
+            row |= costs_of(scope.census, self._header, self._platform, row["run_length"], self._demand.sums | totals)
         return row
 
 

@@ -15,6 +15,7 @@ cdef class Occupancy:
     cdef bint overlapping
 
     cpdef tuple held(self, Records records, int64_t since, int64_t until)
+    cpdef tuple setting_up(self, Records records, int64_t since, int64_t until)
     cpdef tuple busy(self, Records records, int64_t since, int64_t until, bint only_permanent)
     @cython.locals(order=int64_t[::1], covered=int64_t[::1])
     cdef tuple _busy_overlapping(self, Records records, int64_t since, int64_t until, bint only_permanent)

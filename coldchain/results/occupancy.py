@@ -18,7 +18,7 @@ def _added(total: Sum, exact: float, area: float) -> float:
 
 class Occupancy:
     def __init__(self, columns: Columns, overlapping: bool) -> None:
-        self.memory: memoryview = view(columns.memory, np.int64)  # by family
+        self.memory: memoryview = view(columns.function_memory, np.int64)  # by family
         self.family: memoryview = view(columns.family, np.int32)  # by task
         self.overlapping = overlapping  # whether an environment can run several tasks at once
 
@@ -27,6 +27,15 @@ class Occupancy:
         total, exact = Sum(), 0.0
         for entry in range(records.environments):
             time = max(min(records.removed[entry], until) - max(records.ready[entry], since), 0)
+            exact = _added(total, exact, 1.0 * self.memory[records.family[entry]] * time)
+        total.add(exact)
+        return total.terms()
+
+    def setting_up(self, records: Records, since: int, until: int) -> Terms:
+        """From when each is created, until it is set up."""
+        total, exact = Sum(), 0.0
+        for entry in range(records.environments):
+            time = max(min(records.ready[entry], until) - max(records.created[entry], since), 0)
             exact = _added(total, exact, 1.0 * self.memory[records.family[entry]] * time)
         total.add(exact)
         return total.terms()

@@ -43,6 +43,8 @@ class WindowMeter:
         until = self.paths.last_end if now is None else now
         terms["held"] = self.occupancy.held(records, since, until)
         terms["busy"] = self.occupancy.busy(records, since, until, False)
+        if self.platform.prices["bill_setup"]:
+            terms["setting up"] = self.occupancy.setting_up(records, since, until)
         if self._has_discount:
             terms["permanent busy"] = self.occupancy.busy(records, since, until, True)
         return latencies, terms

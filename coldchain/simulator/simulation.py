@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,10 @@ from coldchain.instance.model import Instance, InstanceLike, as_instance
 from coldchain.instance.stream import STREAMED_FROM, Stream
 from coldchain.instance.windows import is_in_order
 from coldchain.platform.model import PlatformLike
-from coldchain.results.caveats import warn_of_caveats
+from coldchain.platform.warm_start import with_warm_start
+from coldchain.profile.model import ProfileLike, as_profile
+from coldchain.profile.observations import Observations
+from coldchain.results.caveats import warn_of_caveats, warn_of_cold_beginning
 from coldchain.results.metrics import Row, to_frame, to_table
 from coldchain.results.schedule import Schedule, write_into
 from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, Part, Policy, policies_for, require_applicable
@@ -45,6 +49,7 @@ def simulate(
     chunk: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    warm_from: ProfileLike | None = None,
 ) -> pd.DataFrame:
     """Run each policy on the instance, and return a row for each. Times are in the instance's unit.
 
@@ -52,13 +57,13 @@ def simulate(
     Without one, those describe the plain platform. If you name no policy, a platform's own is used.
     `warmup` is the share of the jobs, first by arrival, that the latencies leave out. `slo_misses` is the share of
     the others that take longer than `slo`. `schedule` names a folder for the schedule; several policies get a
-    subfolder each.
+    subfolder each. `warm_from` is the profile of a log: the run begins with the environments that it shows were warm.
 
     A large workload whose rows are in order of arrival is taken `chunk` tasks at a time. On a platform without
     machines, its families can be spread over local `workers`, or over the Dask cluster at `scheduler`.
     """
     if schedule is not None:
-        require_free(schedule, "schedule", [instance, platform])
+        require_free(schedule, "schedule", [instance, platform, warm_from])
     for name, count in (("chunk", chunk), ("workers", workers)):
         limits.require_count(name, 1 if count is None else count, limits.TASKS)
     is_spread = scheduler is not None or (workers or 1) > 1
@@ -69,6 +74,8 @@ def simulate(
     chosen = policies_for(setting.platform, policies)
     for policy in chosen:
         require_applicable(policy, bool(setting.platform.keys.get("machines")), workload.time_unit)
+    if warm_from is not None:
+        setting = _begun_warm(setting, workload, chosen, warm_from)
     if isinstance(workload, Stream):
         runs = [StreamedRun(workload, setting, policy, chunk or _CHUNK) for policy in chosen]
         rows = spread_rows(runs, scheduler, workers) if is_spread else [run.row_here() for run in runs]
@@ -82,6 +89,8 @@ def simulate(
             rows = _run_and_store(simulator, chosen, Path(schedule))
     table = to_table(rows)
     warn_of_caveats(table)
+    if warm_from is None:
+        warn_of_cold_beginning(workload.header, table)
     return to_frame(table)
 
 
@@ -96,6 +105,7 @@ def schedule(
     seed: int = 0,
     knowledge: str = "exact",
     warmup: float = 0.0,
+    warm_from: ProfileLike | None = None,
 ) -> Schedule:
     """Run one policy, and return where and when every task ran. The other arguments are those of `simulate`."""
     instance = as_instance(instance)
@@ -105,8 +115,23 @@ def schedule(
     chosen, *others = policies_for(setting.platform, policy)
     if others:
         raise ColdchainError("A schedule is of one policy. `simulate` takes several.")
+    if warm_from is not None:
+        setting = _begun_warm(setting, instance, [chosen], warm_from)
     simulator = Simulator(instance, setting)
     return simulator.schedule(chosen, simulator.run(chosen))
+
+
+def _begun_warm(setting: Setting, workload: Instance | Stream, policies: list[Policy], log: ProfileLike) -> Setting:
+    observed = Observations.of(as_profile(log))
+    if not (observed.has_cold or observed.has_environments):
+        raise ColdchainError("warm-from needs a log that says which calls were cold, or names their environments.")
+    if isinstance(workload, Stream):  # any window has all the families
+        workload = Instance(next(workload.windows(_CHUNK)).columns, workload.header)
+    is_autoscaled = all(policy.is_autoscaled for policy in policies)
+    platform, warm = with_warm_start(setting.platform, workload, observed, is_autoscaled)
+    if warm == 0:
+        warn("The log shows no warm environment of this instance's families, so the run begins with none.")
+    return replace(setting, platform=platform)
 
 
 def _opened(source: InstanceLike | Stream, needs_whole: bool, least_tasks: int) -> Instance | Stream:

@@ -24,6 +24,7 @@ class Template:
     families: list[int]
     app: int = -1
     durations: list[int] | None = None  # 0 for a task whose duration is drawn
+    states: float = 0  # that a workflow enters, besides its calls
 
     @classmethod
     def of(cls, graph: "nx.DiGraph[int]") -> Self:
@@ -38,7 +39,7 @@ class Template:
         position = {task: i for i, task in enumerate(sorted(list(nx.dfs_preorder_nodes(graph))[:size]))}
         parents = [[position[parent] for parent in self.parents[task] if parent in position] for task in position]
         durations = self.durations and [self.durations[task] for task in position]
-        return Template(parents, [self.families[task] for task in position], self.app, durations)
+        return Template(parents, [self.families[task] for task in position], self.app, durations, self.states)
 
 
 def describe_graph(graph: "nx.DiGraph[Any]", number: int) -> GivenGraph:

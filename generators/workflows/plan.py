@@ -7,23 +7,37 @@ from typing import Any
 import networkx as nx
 
 from coldchain import limits
-from coldchain.errors import ColdchainError, unknown, warn
+from coldchain.errors import ColdchainError, unknown
 from coldchain.profile.model import Profile
 from coldchain.units import MICROSECONDS, TIME, Amount
 from generators.recipe import Recipe
-from generators.workflows.definition import State, StateMachine, read_definition
-from generators.workflows.flow import ITEMS, Unknown, ratios_of, solve_flow
+from generators.workflows.definition import Integration, State, StateMachine, read_definition
+from generators.workflows.flow import ITEMS, Flow, Unknown, ratios_of, solve_flow
 
 _COUNT_TOLERANCE = 0.05
+_MOST_LISTED = 20
+# These states end when Lambda answers. They are tasks all the same, so that the platform's overhead counts.
+_UNAWAITED, _AT_ONCE = (Integration.ACCEPTANCE, Integration.NO_CALL), 1
 
 
 @dataclass(frozen=True)
 class WorkflowPlan:
     machine: StateMachine
-    families: dict[str, str]  # by Task state
+    reached: dict[str, State]  # the states that an execution can reach
+    families: dict[str, str]  # by each state that calls one
     waits: dict[str, int]  # by state
+    untimed: list[str]  # the states whose wait nothing gives
     ratios: dict[Unknown, float]  # each branch's chance, and each Map's mean width
-    executions: float  # that the profile's counts imply
+    executions: float | None  # that the profile's counts imply
+    misfits: list[str]  # what to say of counts that do not fit
+
+    @property
+    def states(self) -> list[State]:
+        return list(self.reached.values())
+
+    @property
+    def ignored(self) -> list[str]:
+        return sorted({*self.machine.ignored, *(what for state in self.machine.all_states() for what in state.ignored)})
 
     def describe(self) -> dict[str, Any]:
         chances: dict[str, dict[str, float]] = {}
@@ -33,48 +47,82 @@ class WorkflowPlan:
         return {
             "chances": chances,
             "widths": {state: round(ratio, 6) for (state, part), ratio in self.ratios.items() if part == ITEMS},
-            "ignored": sorted({what for state in self.machine.all_states() for what in state.ignored}),
+            "ignored": self.ignored,
         }
 
 
 def plan_workflow(recipe: Recipe, profile: Profile) -> WorkflowPlan:
     machine = read_definition(recipe.workflow or "")
     states = {state.name: state for state in machine.all_states()}
-    waits = _waits(states, recipe.wait or {})
     table = profile.family_table
     all_calls = dict(zip(table["family"], table["runs"].tolist(), strict=True))
-    tasks = [state for state in states.values() if state.kind == "Task" and state.name not in waits]
-    families = {state.name: family for state in tasks if (family := _family(state, all_calls))}
-    calls = {family: all_calls[family] for family in families.values()}
+    waits = _waits(states, recipe.wait or {})
+    callers = _callers(states, waits, recipe.call or {}, all_calls)
+    calls = {family: all_calls[family] for family in callers.values()}
     given = _given_ratios(states, recipe)
-
     # The counts are asked alone first, so that a chance that the user changes does not distort the others.
-    measured = solve_flow(machine, families, calls, {})
-    solved = (solve_flow(machine, families, calls, given).ratios if given else {}) | measured.ratios
+    measured = solve_flow(machine, callers, calls, {})
+    assumed = solve_flow(machine, callers, calls, given) if given else measured
     ratios: dict[Unknown, float] = {}
-    for state in _reached(machine, states, given, solved, ratios):
-        if state in tasks and state.name not in families:
-            names = " or ".join(map(repr, filter(None, (state.function, state.name))))
-            raise ColdchainError(
-                f"The state {state.name!r} has no calls in the profile, which has no family {names}. "
-                f"Ingest its calls, or give it a fixed time with --wait '{state.name}=20ms'."
-            )
+    reached = _reached(machine, states, given, assumed.ratios | measured.ratios, ratios)
+    untimed = [name for name, state in reached.items() if state.integration in _UNAWAITED and name not in waits]
+    waits |= dict.fromkeys(untimed, _AT_ONCE)
+    for state in reached.values():
+        if state.kind == "Task" and state.name not in waits:
+            _require_call(state, callers, list(all_calls))
     _require_ends(machine, ratios)
-    for family, expected in measured.expected_calls.items():
+    families = {name: family for name, family in callers.items() if states[name].integration not in _UNAWAITED}
+    executions = assumed.executions if measured.executions is None else measured.executions
+    return WorkflowPlan(machine, reached, families, waits, untimed, ratios, executions, _misfits(measured, calls))
+
+
+def _callers(
+    states: dict[str, State], waits: dict[str, int], named: dict[str, str], calls: Mapping[str, int]
+) -> dict[str, str]:
+    """By state: the family whose calls it makes, if the profile has that."""
+    for name, family in named.items():
+        _require_state(name, states, "Task")
+        if family not in calls:
+            raise unknown("family", family, calls)
+        if states[name].integration is Integration.NO_CALL:
+            raise ColdchainError(f"The state {name!r} asks Lambda to run no function, so it takes no --call.")
+        if states[name].integration is Integration.RESULT and name in waits:
+            raise ColdchainError(f"The state {name!r} has both a --call and a --wait. Keep one.")
+    callers = {}
+    for name, state in states.items():
+        only_waits = state.integration is Integration.RESULT and name in waits
+        if state.kind == "Task" and state.integration is not Integration.NO_CALL and not only_waits:
+            known = [family for family in (named.get(name), state.function, name) if family in calls]
+            if known:
+                callers[name] = str(known[0])
+    return callers
+
+
+def _require_call(state: State, callers: dict[str, str], families: list[str]) -> None:
+    if state.integration is Integration.TOKEN:
+        raise ColdchainError(
+            f"The state {state.name!r} waits for a task token, which can come long after its function has ended. "
+            f"Give how long the whole state lasts: --wait '{state.name}=1h'."
+        )
+    if state.name not in callers:
+        names = " or ".join(map(repr, filter(None, (state.function, state.name))))
+        listed = ", ".join(families[:_MOST_LISTED]) + (", …" if len(families) > _MOST_LISTED else "")
+        raise ColdchainError(
+            f"The state {state.name!r} has no calls in the profile, which has no family {names}. "
+            f"Name its family with --call '{state.name}=FAMILY' or, if it calls no function, give its time with "
+            f"--wait '{state.name}=20ms'. The families are: {listed}."
+        )
+
+
+def _misfits(flow: Flow, calls: Mapping[str, int]) -> list[str]:
+    """The first, if there is any."""
+    for family, expected in flow.expected_calls.items():
         if abs(expected - calls[family]) > _COUNT_TOLERANCE * calls[family] + 2:
-            warn(
+            return [
                 f"The counts do not fit the definition: {family!r} has {calls[family]:,} calls where the others imply "
                 f"{expected:,.0f}. Retries or other callers may be among them, so check the chances."
-            )
-            break
-    plan = WorkflowPlan(machine, families, waits, ratios, measured.executions)
-    if ignored := plan.describe()["ignored"]:
-        warn(f"No call fails and no input is read, so the workflow's {' and '.join(ignored)} are ignored.")
-    return plan
-
-
-def _family(state: State, calls: Mapping[str, int]) -> str | None:
-    return next((name for name in (state.function, state.name) if name in calls), None)
+            ]
+    return []
 
 
 def _waits(states: dict[str, State], given: dict[str, Amount]) -> dict[str, int]:
@@ -109,7 +157,8 @@ def _given_ratios(states: dict[str, State], recipe: Recipe) -> dict[Unknown, flo
 
 
 def _require_state(name: str, states: dict[str, State], *kinds: str) -> None:
-    if name not in (fitting := [state.name for state in states.values() if state.kind in kinds]):
+    if name not in states or states[name].kind not in kinds:
+        fitting = [state.name for state in states.values() if state.kind in kinds]
         raise unknown(f"{' or '.join(kinds)} state", name, fitting)
 
 
@@ -119,15 +168,18 @@ def _reached(
     given: dict[Unknown, float],
     solved: dict[Unknown, float],
     ratios: dict[Unknown, float],
-) -> list[State]:
+) -> dict[str, State]:
     """The states that an execution can reach. Their `ratios` are filled in on the way."""
-    names = [machine.start]
-    for state in (states[name] for name in names):
+    queue = [machine.start]
+    reached: dict[str, State] = {}
+    for name in queue:
+        if name in reached:
+            continue
+        state = reached[name] = states[name]
         ratios |= _settled(state, given, solved)
-        following = [name for name in state.successors if ratios.get((state.name, name), 1) > 0]
-        following += [nested.start for nested in state.machines if ratios.get((state.name, ITEMS), 1) > 0]
-        names += [name for name in following if name not in names]
-    return [states[name] for name in names]
+        queue += [successor for successor in state.successors if ratios.get((name, successor), 1) > 0]
+        queue += [nested.start for nested in state.machines if ratios.get((name, ITEMS), 1) > 0]
+    return reached
 
 
 def _settled(state: State, given: dict[Unknown, float], solved: dict[Unknown, float]) -> dict[Unknown, float]:

@@ -140,6 +140,9 @@ def simulate(
     ] = None,
     workers: Annotated[int | None, flag("With no machines: spread the families over this many processes.")] = None,
     scheduler: Scheduler = None,
+    warm_from: Annotated[
+        str | None, flag("Begin with the environments that this log shows were warm.", metavar="PROFILE")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run policies on an instance, and report their latencies.
@@ -150,7 +153,8 @@ def simulate(
     from pipeline.cli import result_views
 
     options: dict[str, Any] = simulation | {"chunk": chunk, "workers": workers, "scheduler": scheduler}
-    results = simulate(file, machines=machines, capacity=capacity, seed=seed, schedule=schedule, **options)
+    options |= {"schedule": schedule, "warm_from": warm_from}
+    results = simulate(file, machines=machines, capacity=capacity, seed=seed, **options)
     result_views.show_results(results, as_json)
 
 

@@ -79,6 +79,7 @@ class Prober:
         prices = read_values("prices", trials.setting.platform.keys.get("prices", {}), REAL_UNITS, "prices")
         self._minimum_price = prices["minimum_gib_second"]
         self._saving = prices["gib_second"] * prices["minimum_discount"]
+        self._setup_price = prices["gib_second"] * prices["bill_setup"]
 
     def offers(self, keep_alives: list[str | None]) -> Offers | None:
         plain = {time: result for time in keep_alives if (result := self._attempt(Choice(self._machines, time)))}
@@ -102,9 +103,10 @@ class Prober:
         return Offers(self._machines, list(names[own]), _priced(readings))
 
     def _costs(self, own: Ints, minimums: Ints, result: TrialResult) -> Floats:
-        """Beyond the cost with no minimum, in any one unit."""
+        """The part of the cost that a warmth changes, in any one unit."""
         held = minimums * self._memory[own] * result.mean("run_length")
-        return np.asarray(self._minimum_price * held - self._saving * result.permanent_work[own])
+        setups = self._setup_price * result.setup_time[own]
+        return np.asarray(self._minimum_price * held - self._saving * result.permanent_work[own] + setups)
 
     def _with_minimums(self, time: str | None, result: TrialResult, own: Ints) -> Iterator[tuple[Ints, TrialResult]]:
         """From none, a family's minimum rises while slow jobs wait for its setups, or a discount might pay for it."""
@@ -112,7 +114,8 @@ class Prober:
         while True:
             yield minimums, result
             price_of_one = self._minimum_price * self._memory[own] * result.mean("run_length")
-            may_help = result.waited_for_setup[own] | (self._saving * result.other_work[own] > price_of_one)
+            most_saved = self._saving * result.other_work[own] + self._setup_price * result.setup_time[own]
+            may_help = result.waited_for_setup[own] | (most_saved > price_of_one)
             steps = np.minimum(np.maximum(minimums // 6, 1), most[own] - minimums) * may_help
             while steps.any():
                 raised = minimums + steps

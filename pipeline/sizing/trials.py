@@ -59,10 +59,11 @@ class TrialResult:
     # By family
     blame: Floats  # and then as `slow_jobs`: its share of those jobs, by its waits on their critical paths
     waited_for_setup: Flags  # whether any of those waits was for one
-    # Memory × time, on average: of its environments, and of its tasks on permanent ones and on others
+    # Memory × time, on average: of its environments, and of its tasks on permanent ones and on others, of its setups
     memory_time: Floats
     permanent_work: Floats
     other_work: Floats
+    setup_time: Floats
 
     @property
     def meets(self) -> Flags:
@@ -118,13 +119,13 @@ class Trials:
 
     def _memory_times(self, instance: Instance, records: Records, numbers: Ints) -> list[Any]:
         columns, families = instance.columns, len(self.memory)
-        family, ready, removed = (
-            np.asarray(log)[: records.environments] for log in (records.family, records.ready, records.removed)
-        )
+        logs = records.family, records.created, records.ready, records.removed
+        family, created, ready, removed = (np.asarray(log)[: records.environments] for log in logs)
         lives = (np.minimum(removed, np.max(records.end)) - ready).clip(0).astype(float)
         work = columns.duration.astype(float) * columns.memory[columns.family]
         is_permanent = np.asarray(records.permanent)[np.asarray(records.environment)] != 0
         return [
             np.bincount(numbers[family], lives * columns.memory[family], families),
             *(np.bincount(numbers[columns.family], work * where, families) for where in (is_permanent, ~is_permanent)),
+            np.bincount(numbers[family], (ready - created).astype(float) * columns.memory[family], families),
         ]

@@ -1,5 +1,6 @@
 """Runs a study to its end, and reports it."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -94,8 +95,9 @@ def run_plan(plan: Plan, scheduler: str | None, workers: int | None, folder: Stu
             if folder:
                 folder.save(table, number)
             for note in notes:
-                if note[:16] not in noted:  # the same warning, with each instance's own figures
-                    noted.add(note[:16])
+                kind = re.sub(r"[\d.,]+", "", note)[:16]  # the same warning, with each instance's own figures
+                if kind not in noted:
+                    noted.add(kind)
                     warn(note)
             advance(left[number])
     return pa.concat_tables(tables).combine_chunks()
@@ -103,6 +105,7 @@ def run_plan(plan: Plan, scheduler: str | None, workers: int | None, folder: Stu
 
 def study_caveats(plan: Plan, table: pa.Table) -> list[str]:
     notes = caveats(table, (*plan.case_columns(), "policy"))
+    notes += dict.fromkeys(doubt for workload in plan.workloads for doubt in workload.header.doubts)
     if len(plan.seeds) < 2:
         notes.append("One seed gives no intervals.")
     elif any(workload.recipe is None or workload.recipe.replay for workload in plan.workloads):

@@ -15,7 +15,7 @@ from coldchain.instance.model import Instance, InstanceLike, as_instance
 from coldchain.profile.model import Profile, as_profile
 from generators.building import build
 from generators.recipe import Recipe
-from generators.workflows.definition import definition_text
+from generators.workflows.documents import definition_text
 from pipeline.studies.lists import MOST_VARIANTS, distinct
 from pipeline.studies.plan import Workload
 

@@ -1,9 +1,12 @@
 """Platforms in studies and on the command line."""
 
+import pandas as pd
 import pytest
 
+import coldchain
 from coldchain import ColdchainError, Study, generate, simulate, study
 from tests.support.command import command, command_json
+from tests.support.doubts import warnings_of
 
 STUDY = """
 seeds = 2
@@ -110,3 +113,13 @@ def test_every_command_that_simulates_takes_a_platform(tmp_path, monkeypatch):
     assert command_json("run table log.csv --replay --platform aws-lambda -o r")["results"][0]["machines"] is None
     assert command("run table log.csv --replay --keep-alive forever --policy fifo -o r").status == 0
     assert "or --platform" in command("simulate r/instance.parquet --machines 2").err
+
+
+@pytest.mark.parametrize(
+    ("rate", "keys", "is_said"), [("20/s", {}, True), ("3/s", {}, False), ("20/s", {"maximum": 9}, False)]
+)
+def test_a_pace_far_beyond_the_logs_is_said_where_nothing_contends(tmp_path, rate, keys, is_said):
+    log = pd.DataFrame({"function": "f", "time_ms": range(0, 50_000, 500), "duration_ms": 100})
+    instance = coldchain.generate(coldchain.ingest("table", log, tmp_path / "p"), length=1, rate=rate, tasks=900)
+    said = warnings_of(lambda: coldchain.simulate(instance, platform={"policy": "fifo", "environments": keys}))
+    assert ("latency cannot rise" in said) == is_said

@@ -188,7 +188,7 @@ def test_the_split_idle_memory_and_cost_of_a_small_run():
         "machines": [{"count": 2, "memory": "2GiB", "cores": 1}],
         "calls": {"overhead": "1s", "bandwidth": "512MiB/s"},
         "families": {"a": {"minimum": 1, "concurrency": 2}},
-        "prices": {"machine_hour": 3600, "gib_second": 100, "minimum_gib_second": 10_000, "call": 0.001},
+        "prices": {"machine_hour": 3600, "gib_second": 100, "minimum_gib_second": 10_000, "call": 1e6},
     }
     instance = Instance.from_frame(frame, time_unit="us", memory_unit="MiB")
     # The a's run over 1–4 and 2–5. Then b is released at 5, set up by 8, fetches until 10 and ends at 11.
@@ -199,4 +199,4 @@ def test_the_split_idle_memory_and_cost_of_a_small_run():
     assert (run.jobs[PARTS_OF_LATENCY] / second).to_numpy().tolist() == [[0, 3, 3, 2, 2, 1], [0, 0, 2, 1, 0, 1]]
     assert run.blame().set_index("family").loc["b", ["transfer", "total"]].tolist() == [2 * second, 7 * second]
     assert (result["cold_starts"], result["idle_memory_time"]) == (1, 1024 * 7 * second)
-    assert result["cost"] == pytest.approx(2 * 11 + 100 * (4 + 2 * 3) + 10_000 * 11 + 0.003)
+    assert result["cost"] == pytest.approx(2 * 11 + 100 * (4 + 2 * 3) + 10_000 * 11 + 3e6, rel=1e-12)

@@ -14,9 +14,9 @@ cdef struct SlotRow:
     int family, machine, number, entry, taken, is_idle, is_in_line, is_permanent, is_retired
 
 cdef struct FamilyRow:
-    int64_t memory, setup, concurrency, minimum, maximum, on_demand_limit
+    int64_t memory, setup, concurrency, minimum, maximum, on_demand_limit, vacancy_changes
     double setup_spread
-    int alive, is_ranked, is_watched, is_changed
+    int alive, retired, is_ranked, is_watched, is_changed, is_resized
 
 cdef struct LogRow:
     int64_t created, ready, removed
@@ -32,12 +32,12 @@ cdef class Environments:
     cdef readonly object seed
     cdef bint offers_unready
     cdef Rings alive_of, idle_of, idle_on, eviction_line
-    cdef readonly int slots, created, logged
-    cdef int used_slots, free_count, changes
+    cdef readonly int slots, created, logged, cold_starts
+    cdef int used_slots, free_count, changes, resized_count, waiting_family
     cdef int64_t uses
     cdef FamilyRow[::1] by_family
     cdef SlotRow[::1] by_slot
-    cdef int[::1] changed, free_slots
+    cdef int[::1] changed, resized, free_slots
     cdef readonly object table
     cdef LogRow[::1] log
 
@@ -46,6 +46,7 @@ cdef class Environments:
     cdef int vacancy(self, int family) noexcept
     cdef int other_vacancy(self, int family, int slot) noexcept
     cdef int next_alive(self, int family, int slot) noexcept
+    cdef int next_resized(self) noexcept
     cdef bint has_place(self, int slot) noexcept
     cdef int vacancy_on(self, int machine, int family) noexcept
     cdef int list_idle(self, int machine, int[::1] into) noexcept
@@ -62,9 +63,10 @@ cdef class Environments:
     @cython.locals(new_entry=cython.int[::1], kept=int)
     cdef int carry_over(self) except -1
     cdef inline int _add(self, int family, int machine, int64_t ready, bint permanent) except -1
+    cdef inline void _resize(self, int family, int change) noexcept
     cdef int _check_limits_and_grow_log(self) except -1
     cdef inline int _last_idle(self, int family) noexcept
     cdef inline void _unlist(self, int slot) noexcept
-    @cython.locals(had_none=bint, is_open=bint)
+    @cython.locals(had_none=bint, was_offered=bint, is_open=bint)
     cdef void _rerank(self, int slot, bint is_alive) noexcept
     cdef inline void _note_change(self, int family) noexcept

@@ -42,11 +42,14 @@ class FamilyFields:
     minimum: int
     maximum: int
     on_demand_limit: int  # a task can cause a new environment while there are fewer than this
+    vacancy_changes: int  # how often one of its environments has come to have a free place, or ceased to
     setup_spread: float
     alive: Int32
+    retired: Int32  # of those
     is_ranked: Int32  # otherwise its vacancies are just its idle environments, last used first
     is_watched: Int32
     is_changed: Int32
+    is_resized: Int32
 
 
 class LogFields:
@@ -82,6 +85,9 @@ class Environments:
         self.by_family = as_rows(FamilyFields, table)
         # The watched families whose first vacancy came or whose last one went, since `changes` was zeroed.
         self.changed: memoryview = blank(families, np.int32)
+        # The families that have gained or lost an environment, until `next_resized` gives them.
+        self.resized: memoryview = blank(families, np.int32)
+        self.waiting_family = columns.waiting_family
         self.by_slot = blank_rows(SlotFields, self.slots)
         self.free_slots: memoryview = blank(self.slots, np.int32)
         self.table = blank_table(LogFields, tasks.count + 1)
@@ -91,7 +97,7 @@ class Environments:
         """With `offers_unready`, the places of a shared environment can be taken while it is being set up."""
         self.preference, self.offers_unready = preference, offers_unready
         self.created = self.logged = self.used_slots = self.free_count = self.changes = 0
-        self.uses = 0
+        self.uses = self.cold_starts = self.resized_count = 0
         self.machines.reset()
         self.alive_of.clear()
         self.idle_of.clear()
@@ -100,7 +106,8 @@ class Environments:
         self.vacancies.clear()
         self.draws.reset()
         for family in range(self.tasks.families):
-            self.by_family[family].alive = self.by_family[family].is_changed = 0
+            self.by_family[family].alive = self.by_family[family].is_changed = self.by_family[family].is_resized = 0
+            self.by_family[family].retired = 0
             self.by_family[family].on_demand_limit = self.by_family[family].maximum if on_demand else 0
             ranked = (
                 self.by_family[family].concurrency > 1
@@ -124,6 +131,14 @@ class Environments:
         """The same for all its environments, by number."""
         slot = self.alive_of.link[slot if slot >= 0 else self.slots + family].newer
         return slot if slot < self.slots else -1
+
+    def next_resized(self) -> int:
+        """A family that has gained or lost an environment since this last gave it, or -1."""
+        if self.resized_count == 0:
+            return -1
+        self.resized_count -= 1
+        self.by_family[self.resized[self.resized_count]].is_resized = False
+        return self.resized[self.resized_count]
 
     def has_place(self, slot: int) -> bool:
         """Whether it is set up, and can start a task now."""
@@ -156,6 +171,7 @@ class Environments:
     def create(self, family: int, machine: int) -> int:
         """Begin a cold start, and return its slot."""
         setup = self.by_family[family].setup
+        self.cold_starts += family != self.waiting_family
         if self.by_family[family].setup_spread > 0:
             factor = math.exp(self.by_family[family].setup_spread * _NORMAL.inv_cdf(self.draws.uniform(family)))
             setup = min(round(setup * factor), limits.TIME)
@@ -206,7 +222,8 @@ class Environments:
         if self.by_family[family].is_ranked:
             self._rerank(slot, False)
         self.machines.unused.add(self.by_slot[slot].machine, self.by_family[family].memory)
-        self.by_family[family].alive -= 1
+        self._resize(family, -1)
+        self.by_family[family].retired -= self.by_slot[slot].is_retired
         self.alive_of.unlink(slot)
         self.log[self.by_slot[slot].entry].removed = time
         self.by_slot[slot].entry = -1
@@ -217,8 +234,9 @@ class Environments:
         """Remove it now if it is idle, and else when it falls so."""
         if self.by_slot[slot].is_idle:
             self.remove(slot, self.tasks.now)
-        else:
+        elif not self.by_slot[slot].is_retired:
             self.by_slot[slot].is_retired = True
+            self.by_family[self.by_slot[slot].family].retired += 1
             if self.by_family[self.by_slot[slot].family].is_ranked:
                 self._rerank(slot, True)
 
@@ -268,7 +286,7 @@ class Environments:
         self.log[entry].family, self.log[entry].permanent = family, permanent
         self.log[entry].machine = number if self.machines.boundless else machine
         self.log[entry].created, self.log[entry].ready, self.log[entry].removed = self.tasks.now, ready, NEVER
-        self.by_family[family].alive += 1
+        self._resize(family, 1)
         if self.machines.changes:
             self.machines.note_change(machine)
             if self._last_idle(family) >= 0:  # that one is no longer the family's only one
@@ -280,6 +298,13 @@ class Environments:
         elif self.by_family[family].is_ranked:
             self._rerank(slot, True)
         return slot
+
+    def _resize(self, family: int, change: int) -> None:
+        self.by_family[family].alive += change
+        if not self.by_family[family].is_resized:
+            self.by_family[family].is_resized = True
+            self.resized[self.resized_count] = family
+            self.resized_count += 1
 
     def _check_limits_and_grow_log(self) -> None:
         limits.require_within("Environments in one run", int(self.created) + 1.0, limits.ENVIRONMENTS)
@@ -306,7 +331,7 @@ class Environments:
 
     def _rerank(self, slot: int, is_alive: bool) -> None:
         family, number = self.by_slot[slot].family, self.by_slot[slot].number
-        had_none = self.vacancies.best(family) < 0
+        had_none, was_offered = self.vacancies.best(family) < 0, self.vacancies.node[slot] != 0
         self.vacancies.withdraw(slot)
         is_open = is_alive and not self.by_slot[slot].is_retired
         if is_open and self.by_slot[slot].taken < self.by_family[family].concurrency:
@@ -317,6 +342,7 @@ class Environments:
             elif self.offers_unready and self.by_family[family].concurrency > 1:
                 # After all that are set up, the lowest number first.
                 self.vacancies.offer(slot, family, self.by_slot[slot].machine, number)
+        self.by_family[family].vacancy_changes += was_offered != (self.vacancies.node[slot] != 0)
         if had_none != (self.vacancies.best(family) < 0):
             self._note_change(family)
 

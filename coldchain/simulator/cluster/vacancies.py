@@ -18,6 +18,10 @@ class Preference:
         """From 0 to below 2**62, and the highest is preferred. `use_order` rises with (last use, number)."""
         return 0
 
+    def rank(self, taken: int, use_order: int, number: int) -> int:
+        """The score, for code that is not compiled."""
+        return self.score(taken, use_order, number)
+
 
 class Vacancies:
     def __init__(self, families: int, machines: int, slots: int) -> None:

@@ -15,6 +15,7 @@ from coldchain.instance.parquet_form import Header
 from coldchain.instance.windows import Window
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.progress import Advance
+from coldchain.results.caveats import warn_of_workload
 from coldchain.results.metrics import Row
 from coldchain.results.records import Records
 from coldchain.simulator.cluster.cluster import Cluster
@@ -69,6 +70,7 @@ class Assembly:
             warn("The engine is not compiled, so it is slow. Install a C compiler, then reinstall coldchain.")
         self._census, self._header, self._setting, self._foresight = census, header, setting, foresight
         self.platform = ResolvedPlatform.of(setting.platform, Instance(window.columns, header))
+        warn_of_workload(header, self.platform)
         initial = initial_environments(window.columns, self.platform)
         self._initial = [one for one in initial if has_initial is None or has_initial[one.family]]
         # A task may cause one environment, and the pre-warming of another. A scaler may start more.
@@ -102,7 +104,7 @@ class Assembly:
             log = {name: environments.table[name] for name in LogFields.__annotations__}
             self._records, self._recorded_log = Records(tasks, log, len(self._initial)), environments.table
         self._records.environments = environments.logged
-        self._records.cold_starts = environments.created - len(self._initial)
+        self._records.cold_starts = environments.cold_starts
         return self._records
 
     def describe(self, policy: Policy) -> Row:

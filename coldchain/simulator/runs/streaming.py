@@ -13,6 +13,7 @@ from coldchain.instance.model import Instance
 from coldchain.instance.stream import Stream
 from coldchain.instance.windows import Window
 from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.results.caveats import warn_of_workload
 from coldchain.results.demand import Demand
 from coldchain.results.metrics import Metrics, Row
 from coldchain.results.outcome import OutcomeAccumulator
@@ -70,7 +71,8 @@ class StreamedRun:
 
     def check_platform(self) -> None:
         """Raise or warn here of what a worker would find."""
-        ResolvedPlatform.of(self.setting.platform, Instance(next(self._windows(None)).columns, self.stream.header))
+        first = Instance(next(self._windows(None)).columns, self.stream.header)
+        warn_of_workload(first.header, ResolvedPlatform.of(self.setting.platform, first))
 
     def row_here(self) -> Row:
         with self.stage() as report:
@@ -102,7 +104,7 @@ class StreamedRun:
             demand.add(meter, len(carry.jobs), len(carry.tasks))
         assembly.engine.finish()
         gathered.add(meter, records := assembly.records())
-        lingering = Lingering.of(records, census.memory, gathered.measured_until)
+        lingering = Lingering.of(records, window.columns.function_memory, gathered.measured_until)
         return PartialRun(gathered, demand, lingering, assembly.platform, assembly.describe(self.policy))
 
     def row(self, shares: list[PartialRun]) -> Row:

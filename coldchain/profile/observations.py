@@ -10,7 +10,7 @@ import pandas as pd
 from coldchain import limits
 from coldchain.arrays import Floats
 from coldchain.errors import ColdchainError
-from coldchain.profile.layout import WAITING
+from coldchain.instance.columns import WAITING
 from coldchain.profile.model import Profile
 
 
@@ -79,6 +79,16 @@ class Observations:
         """The first cold call of each environment, since others may have shared its setup."""
         cold = self.calls[self.calls["cold"].fillna(False)]
         return cold[cold["environment"].isna() | ~cold.duplicated("environment")]
+
+    @cached_property
+    def started_ahead(self) -> int:
+        """The environments that were set up during the log, and yet made no call wait."""
+        calls = self.calls[self.calls["environment"].notna() & self.calls["cold"].notna()]
+        own = calls.groupby("environment").agg(
+            family=("family", "first"), first=("arrival", "min"), cold=("cold", "any")
+        )
+        first_cold = own[own["cold"]].groupby("family")["first"].min()
+        return int((~own["cold"] & (own["first"] > own["family"].map(first_cold).astype(float))).sum())
 
     def warm_at_start(self, within: dict[str, float]) -> dict[str, int]:
         """By family: the environments whose first call was not cold, and came `within` a time that they could last."""
