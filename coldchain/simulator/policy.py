@@ -13,9 +13,10 @@ from coldchain.platform.model import Platform
 from coldchain.simulator.plugins.bases import CustomRule, Eviction, KeepAlive, Order, Placement, Router, Scaler
 from coldchain.simulator.plugins.rule_files import RuleFile
 from coldchain.simulator.schedulers.rules import (
+    activator,
+    autoscaler,
     evictions,
     keep_alives,
-    knative,
     orders,
     orion,
     placements,
@@ -59,9 +60,9 @@ PARTS: dict[str, dict[str, Any]] = {
         "hermod": routers.Hermod,
         "near-inputs": routers.NearInputs,
         "quickest": routers.Quickest,
-        "activator": knative.Activator,
+        "activator": activator.Activator,
     },
-    "scaling": {"on-demand": steering.ScalerRule, "orion": orion.Orion, "kpa": knative.Autoscaler},
+    "scaling": {"on-demand": steering.ScalerRule, "orion": orion.Orion, "kpa": autoscaler.Autoscaler},
 }
 BASES: dict[str, type] = {
     "order": Order,
@@ -130,6 +131,10 @@ class Policy:
         """Whether it may leave a task waiting that could be placed, or start environments for none."""
         has_own = any(self.parts[decision] != DEFAULTS[decision] for decision in STEERING)
         return has_own or self.parts["waiting"] == "hedge" or self.parts["dependencies"] == "sparing"
+
+    @property
+    def is_autoscaled(self) -> bool:
+        return self.parts["scaling"] == "kpa"
 
     @classmethod
     def paper(cls) -> list[Self]:

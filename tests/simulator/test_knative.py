@@ -50,12 +50,24 @@ def test_a_burst_panics_and_nothing_goes_until_a_minute_after():
     assert run.environments["removed"][0] > 400 * S
 
 
-def test_the_last_environment_goes_after_a_quiet_window_and_a_grace():
+def test_the_last_environment_goes_one_step_after_a_quiet_window():
     # The call ends at 4 s, so the window is first empty at 64 s.
-    run = knative([0, 93, 300.5], 3)
+    run = knative([0, 65, 300.5], 3)
     assert seconds(run.jobs["latency"]) == [4, 3, 4]
-    assert seconds(knative([0, 95], 3).environments["removed"])[0] == 94
+    assert seconds(knative([0, 67], 3).environments["removed"])[0] == 66
     assert seconds(run.environments["created"]) == [0, 300.5]
+    assert seconds(knative([0], 0.1).environments["removed"]) == [64]
+    assert len(knative(range(0, 1500, 75), 0.1).environments) == 20
+
+
+def test_a_service_that_was_out_of_the_activators_path_gets_its_whole_grace():
+    assert seconds(knative([0], 0.1, concurrency=300).environments["removed"]) == [92]
+
+
+def test_with_one_place_each_a_call_that_finds_none_starts_two():
+    run = knative([0], 0.1, concurrency=1)
+    assert seconds(run.environments["created"]) == [0, 0]
+    assert seconds(run.environments["removed"]) == [64, 62]
 
 
 def test_minimum_and_maximum_bound_it_and_keep_alive_does_not_apply():
@@ -72,7 +84,7 @@ def test_calls_go_to_the_first_environment_with_a_place_or_with_no_limit_to_the_
 def test_a_family_that_finds_no_room_waits_for_another_to_scale_to_zero():
     instance = instance_of([(0, 0, "a", 0, 3 * S, 1, S, []), (1, 0, "b", 9 * S, S, 1, S, [])], time_unit="us")
     run = schedule(instance, machines=1, capacity=1, platform="knative")
-    assert seconds(run.environments["created"]) == [0, 94]
+    assert seconds(run.environments["created"]) == [0, 66]
 
 
 def test_it_needs_real_time():
@@ -99,6 +111,9 @@ class Kpa(coldchain.Scaler, coldchain.KeepAlive):
         self.active.setdefault(name, {"since": since, "panic": -math.inf, "peak": 0})
         if cluster.families[[family.name for family in cluster.families].index(name)].environments == 0:
             cluster.start(name)
+            if task.family.concurrency == 1:
+                cluster.start(name)
+                self.active[name] |= {"panic": cluster.now, "peak": max(self.active[name]["peak"], 2)}
 
     def ended(self, task, cluster):
         self.spans[task.family.name][task.number][1] = cluster.now
@@ -131,7 +146,7 @@ class Kpa(coldchain.Scaler, coldchain.KeepAlive):
             wanted = state["peak"] = max(state["peak"], wanted, needed(6 * S))
         else:
             state["peak"] = 0
-        return max(wanted, any(end > now - 90 * S for _, end in spans))
+        return max(wanted, any(end > now - 62 * S for _, end in spans))
 
 
 @pytest.mark.parametrize(("seed", "concurrency"), [(0, 1), (1, 2), (2, 5)])
@@ -159,7 +174,7 @@ def test_skipping_the_steps_of_long_calls_changes_nothing(platform):
         schedule(instance, platform=platform, policy=policy) for policy in ("knative", coldchain.Policy("knative", Kpa))
     )
     assert ours.tasks.equals(theirs.tasks)
-    gone = theirs.environments["removed"].notna()
+    gone = (theirs.environments["removed"] <= theirs.tasks["end"].max()).fillna(False)  # a user's scaler stops there
     assert ours.environments[gone].equals(theirs.environments[gone]) and gone.sum() > 5
 
 
