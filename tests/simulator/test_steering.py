@@ -364,3 +364,10 @@ class TestKnowledge:
         instance = Instance.from_frame(calls([0, 0], 1, 0).to_frame().assign(gaps=pd.array([1, None])))
         with pytest.raises(ColdchainError, match=message):
             simulate(instance, platform={}, knowledge=knowledge)
+
+
+@pytest.mark.parametrize(("slow", "fast"), [({"speed": 0.25}, {}), ({"cores": 1}, {"cores": 4})])
+def test_quickest_takes_a_better_machine_wherever_it_is_listed(slow, fast):
+    frame = instance_of([(0, 0, "f", 0, 100, 1, 1, [])]).to_frame().assign(cpu=4)
+    platform = {"machines": [{"memory": 1, "count": 3, **slow}, {"memory": 1, **fast}, {"memory": 1, **slow}]}
+    assert schedule(frame, platform=platform, policy="fifo+quickest").jobs["latency"][0] == 101

@@ -11,7 +11,7 @@ cdef double _MILLION, _LOAD_BOUND
 
 cdef class LoadAwareRouter(RouterRule):
     cdef MemoryIndex standings, space
-    cdef int found, best
+    cdef int found, best, start, stop
     cdef int64_t found_standing
     cdef double best_merit
 
@@ -26,6 +26,7 @@ cdef class LoadAwareRouter(RouterRule):
     cdef double merit(self, int task, int machine, bint is_warm) noexcept
     cdef int site_for(self, int task) except -2
     cdef int best_with(self, MemoryIndex space, int64_t need) except -1
+    cdef int best_among(self, int start, int stop, MemoryIndex space, int64_t need) except -2
     cdef int route(self, int task) except -2
     cdef void weigh(self, int task, int machine, bint is_warm) noexcept
     @cython.locals(may_win=bint, half=int, side=int)
@@ -46,7 +47,9 @@ cdef class BoundedHashing(LoadAwareRouter):
 
 cdef class Quickest(LoadAwareRouter):
     cdef bint has_choice
+    cdef int[::1] group_start, group_stop
 
+    cdef int prepare(self) except -1
     cdef void weigh(self, int task, int machine, bint is_warm) noexcept
     cdef int reset(self) except -1
     cdef double merit(self, int task, int machine, bint is_warm) noexcept

@@ -51,7 +51,11 @@ class LoadAwareRouter(RouterRule):
 
     def best_with(self, space: MemoryIndex, need: int) -> int:
         """The best standing among machines with that much space. At least one has it."""
-        self.space, self.found, self.found_standing = space, -1, -1
+        return self.best_among(0, self.machines.count, space, need)
+
+    def best_among(self, start: int, stop: int, space: MemoryIndex, need: int) -> int:
+        """The same for a range of machines, or -1."""
+        self.start, self.stop, self.space, self.found, self.found_standing = start, stop, space, -1, -1
         self._search(1, 0, self.standings.leaves, need)
         return self.found
 
@@ -77,7 +81,7 @@ class LoadAwareRouter(RouterRule):
         """The node stands for `span` machines from `first`."""
         standing = self.standings.tree[node]
         may_win = standing > self.found_standing or (standing == self.found_standing and first < self.found)
-        if may_win and self.space.tree[node] >= need:
+        if may_win and self.space.tree[node] >= need and first < self.stop and first + span > self.start:
             if span == 1:
                 self.found, self.found_standing = first, standing
             else:
@@ -136,10 +140,20 @@ class BoundedHashing(LoadAwareRouter):
 
 
 class Quickest(LoadAwareRouter):
-    """Where the task is expected to end first, counting a setup, its inputs' transfer and the load on the cores.
+    """Where the task is expected to end first, counting a setup, its inputs' transfer, speed and the load on cores.
 
     On a platform where all machines would do alike, it follows the usual steps.
     """
+
+    def prepare(self) -> None:
+        LoadAwareRouter.prepare(self)
+        speed, cores = np.asarray(self.cluster.processors.speed), np.asarray(self.cluster.processors.cores)
+        starts = np.flatnonzero(np.append(True, (np.diff(speed) != 0) | (np.diff(cores) != 0)))
+        stops = np.append(starts[1:], len(speed))
+        # The fastest groups of like machines, unless all are alike.
+        fastest = np.argsort(-speed[starts], kind="stable")[: _MOST_LOOKED_AT if len(starts) > 1 else 0]
+        self.group_start: memoryview = view(starts[fastest], np.int32)
+        self.group_stop: memoryview = view(stops[fastest], np.int32)
 
     def reset(self) -> None:
         LoadAwareRouter.reset(self)
@@ -163,6 +177,13 @@ class Quickest(LoadAwareRouter):
         tasks, need = self.tasks, self.environments.by_family[self.tasks.row[task].family].memory
         space = self.machines.unused if self.machines.unused.largest >= need else self.machines.room
         best = self.best_with(space, need)
+        for group in range(len(self.group_start)):
+            start, stop = self.group_start[group], self.group_stop[group]
+            machine = self.best_among(start, stop, space, need)
+            if machine < 0 and self.cluster.processors.speed[start] > self.cluster.processors.speed[best]:
+                machine = self.best_among(start, stop, self.machines.room, need)  # speed can be worth an eviction
+            if machine >= 0 and self.merit(task, machine, False) > self.merit(task, best, False):
+                best = machine
         first = tasks.graph.parent_start[task]
         for edge in range(
             first, min(tasks.graph.parent_start[task + 1], first + _MOST_LOOKED_AT * self.cluster.transfers)
