@@ -6,6 +6,9 @@ from coldchain.simulator.kernel.heaps cimport Heap
 from coldchain.simulator.kernel.lists cimport Lines
 from coldchain.simulator.schedulers.ruled cimport RuledScheduler
 from coldchain.simulator.schedulers.rules.eviction_plans cimport EvictionRule
+from coldchain.simulator.schedulers.walks cimport Walks
+
+cdef int _NEAR, _FEW, _MANY
 
 cdef class PaperOpenWhisk(RuledScheduler):
     cdef EvictionRule eviction
@@ -13,6 +16,7 @@ cdef class PaperOpenWhisk(RuledScheduler):
     cdef Heap newcomers, relieved, reopened
     cdef Lines backlogs, capped
     cdef object routes
+    cdef Walks walks
     cdef set permanent_homes
     cdef int[::1] home, step, fallback
     cdef int64_t[::1] beside_permanent
@@ -27,10 +31,17 @@ cdef class PaperOpenWhisk(RuledScheduler):
     cdef inline int _note_place(self, int machine, int family) except -1
     cdef int dispatch(self) except -1
     cdef int carry_over(self, carry) except -1
+    @cython.locals(tries=int, machine=int)
     cdef int route(self, int task) except -1
+    cdef bint is_open(self, int machine, int family) except -1
+    cdef bint follows_vacancies(self, int family) noexcept
     cdef int start(self, int task, int slot) except -1
     cdef void evict(self, int machine, int64_t need) noexcept
-    cdef void charge(self, int task, int machine, int sign) noexcept
+    cdef int charge(self, int task, int machine, int sign) except -1
+    cdef int far_open(self, int family, MemoryIndex space, int64_t need) except -3
+    @cython.locals(first=int, slot=int)
+    cdef int _first_of_few(self, int family, MemoryIndex space, int64_t need) except -3
+    cdef int _earlier(self, int family, int first, int machine) except -3
     cdef int serve(self, int machine) except -1
     @cython.locals(has_room=bint)
     cdef int slot_on(self, int machine, int family) except -2
@@ -46,8 +57,11 @@ cdef class OpenWhisk(PaperOpenWhisk):
     cdef int[::1] idle
 
     cdef int64_t idled(self, int slot, bint after_task) except -1
+    @cython.locals(tries=int, machine=int)
     cdef int route(self, int task) except -1
+    cdef bint is_open(self, int machine, int family) except -1
+    cdef bint follows_vacancies(self, int family) noexcept
     cdef int start(self, int task, int slot) except -1
     cdef void evict(self, int machine, int64_t need) noexcept
-    cdef void charge(self, int task, int machine, int sign) noexcept
+    cdef int charge(self, int task, int machine, int sign) except -1
     cdef inline int64_t _memory_per_call(self, int family) noexcept

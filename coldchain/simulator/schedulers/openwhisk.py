@@ -16,6 +16,11 @@ from coldchain.simulator.schedulers.routes import Routes
 from coldchain.simulator.schedulers.ruled import RuledScheduler
 from coldchain.simulator.schedulers.rules.eviction_plans import EvictionRule
 from coldchain.simulator.schedulers.rules.rule import Rule
+from coldchain.simulator.schedulers.walks import Walks
+
+# A route is walked this far. Beyond, up to this many open machines are compared, and more are found by `Walks`.
+_NEAR, _FEW = 32, 16
+_MANY = -2
 
 
 class PaperOpenWhisk(RuledScheduler):
@@ -29,6 +34,7 @@ class PaperOpenWhisk(RuledScheduler):
         self.home: memoryview = view(routes.home, np.int32)
         self.step: memoryview = view(routes.step, np.int32)
         self.routes = routes
+        self.walks: Walks = Walks(routes, _NEAR)
         self.fallback: memoryview = view(routes.fallbacks(self.tasks.count), np.int32)
         self.newcomers: Heap = Heap()  # (release, task)
         self.backlogs: Lines = Lines(self.machines.count, self.tasks.count)
@@ -83,6 +89,8 @@ class PaperOpenWhisk(RuledScheduler):
             self.cluster.prewarm(family, machine)
 
     def _note_place(self, machine: int, family: int) -> None:
+        if self.walks.marks:
+            self.walks.reopen(machine)
         if self.backlogs.length[machine]:
             self.relieved.push(0, machine)
         if self.capped.length[family]:
@@ -118,14 +126,58 @@ class PaperOpenWhisk(RuledScheduler):
             self.environments.vacancy(family) >= 0
             or self.machines.room.largest >= self.environments.by_family[family].memory
         ):
-            machine = self.home[family]
+            machine, tries = self.home[family], 1
             slot = self.slot_on(machine, family)
             while slot < 0:
-                machine = (machine + self.step[family]) % self.machines.count
+                if tries == _NEAR and self._may_grow(family):
+                    machine = self.far_open(family, self.machines.room, self.environments.by_family[family].memory)
+                else:
+                    machine = (machine + self.step[family]) % self.machines.count
+                tries += 1
                 slot = self.slot_on(machine, family)
             self.start(task, slot)
         else:
             self.backlogs.join(self.fallback_machine(task), task)
+
+    def is_open(self, machine: int, family: int) -> bool:
+        """Whether the route would end there."""
+        return self.machines.room.of(machine) >= self.environments.by_family[family].memory or (
+            self.follows_vacancies(family) and self.environments.vacancy_on(machine, family) >= 0
+        )
+
+    def follows_vacancies(self, family: int) -> bool:
+        """Whether a machine with no space can be open to it."""
+        return self.environments.by_family[family].is_ranked != 0
+
+    def far_open(self, family: int, space: MemoryIndex, need: int) -> int:
+        """The first open machine on its route, given that no near one is; or -1."""
+        machine = self._first_of_few(family, space, need)
+        while machine == _MANY:
+            machine = self.walks.candidate(family)
+            if machine >= 0 and not self.is_open(machine, family):
+                self.walks.pass_over(family)
+                machine = _MANY
+        return machine
+
+    def _first_of_few(self, family: int, space: MemoryIndex, need: int) -> int:
+        """The same, or _MANY if too many machines may be open to compare them all."""
+        first, machine = -1, space.first_with(need)
+        slot = self.environments.other_vacancy(family, -1) if self.follows_vacancies(family) else -1
+        for _ in range(_FEW):
+            if machine >= 0:
+                first = self._earlier(family, first, machine)
+                machine = space.next_with(need, machine)
+            elif slot >= 0:
+                first = self._earlier(family, first, self.environments.by_slot[slot].machine)
+                slot = self.environments.other_vacancy(family, slot)
+            else:
+                return first
+        return _MANY
+
+    def _earlier(self, family: int, first: int, machine: int) -> int:
+        if first >= 0 and self.walks.position(family, first) < self.walks.position(family, machine):
+            return first
+        return machine if self.is_open(machine, family) else first
 
     def start(self, task: int, slot: int) -> None:
         self.cluster.assign(task, slot)
@@ -211,15 +263,23 @@ class OpenWhisk(PaperOpenWhisk):
     def route(self, task: int) -> None:
         family = self.tasks.row[task].family
         need, machine = self._memory_per_call(family), self.home[family]
-        tries = self.machines.count if self.ledger.largest >= need else 0
+        tries = _NEAR if self.ledger.largest >= need else 0
         while tries and not (self.ledger.of(machine) >= need and self.can_host(machine, family)):
             machine = (machine + self.step[family]) % self.machines.count
             tries -= 1
         if tries == 0:
+            machine = self.far_open(family, self.ledger, need)
+        if machine < 0:
             machine = self.fallback_machine(task)
         self.charge(task, machine, 1)
         self.backlogs.join(machine, task)
         self.serve(machine)
+
+    def is_open(self, machine: int, family: int) -> bool:
+        return self.ledger.of(machine) >= self._memory_per_call(family) and self.can_host(machine, family)
+
+    def follows_vacancies(self, family: int) -> bool:
+        return False
 
     def start(self, task: int, slot: int) -> None:
         PaperOpenWhisk.start(self, task, slot)
@@ -246,6 +306,8 @@ class OpenWhisk(PaperOpenWhisk):
 
     def charge(self, task: int, machine: int, sign: int) -> None:
         self.ledger.add(machine, -sign * self._memory_per_call(self.tasks.row[task].family))
+        if sign < 0 and self.walks.marks:
+            self.walks.reopen(machine)
 
     def _memory_per_call(self, family: int) -> int:
         """A call's part of its environment's memory, rounded up."""
