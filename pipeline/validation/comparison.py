@@ -3,17 +3,25 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from coldchain.arrays import Floats
+from coldchain.arrays import Floats, nearest_rank
 from coldchain.display import as_html
 from coldchain.units import MICROSECONDS, format_time
 
 Figures = dict[str, float | None]
 FIGURES = ("jobs", "mean", "p50", "p95", "p99", "cold_starts")
-# A figure is far when its error passes this. A count of cold starts may also be off by chance: twice its root.
-_TOLERANCES = {"mean": 0.1, "p95": 0.15, "cold_starts": 0.15}
-_TELLING_COLD_STARTS = 20
+# A figure is far when its error passes this, and passes what chance would give too.
+_TOLERANCES = {"mean": 0.1, "p95": 0.15, "p99": 0.25, "cold_starts": 0.15}
+_TELLING_COLD_STARTS, _JOBS_FOR_P99 = 20, 1000
+
+
+def is_far(figure: str, predicted: float, observed: float) -> bool:
+    allowed = _TOLERANCES[figure] * observed
+    if figure == "cold_starts":
+        allowed = max(allowed, 2 * observed**0.5, 2)
+    return abs(predicted - observed) > allowed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,17 +44,28 @@ class Validation:
     def far(self) -> list[str]:
         """The figures that the prediction misses."""
         missed = []
-        for name, tolerance in _TOLERANCES.items():
-            if (seen := self.observed[name]) is not None and (ours := self.predicted[name]) is not None:
-                allowed = max(tolerance * seen, 2 * seen**0.5, 2) if name == "cold_starts" else tolerance * seen
-                missed += [name] * (abs(ours - seen) > allowed)
+        for name in _TOLERANCES:
+            seen, ours = self.observed[name], self.predicted[name]
+            if name == "p99" and ours is not None:
+                seen = self._likely_p99_nearest(ours)
+            if seen is not None and ours is not None and is_far(name, ours, seen):
+                missed.append(name)
         return missed
+
+    def _likely_p99_nearest(self, predicted: float) -> float | None:
+        """Of those within two standard errors of its rank. None if too few jobs were seen."""
+        latencies = self.samples.get("observed", (None,))[0]
+        if latencies is None or len(latencies) < _JOBS_FOR_P99:
+            return None
+        rank, error = nearest_rank(99, len(latencies)), round(2 * (0.0099 * len(latencies)) ** 0.5)
+        return float(np.clip(predicted, *np.sort(latencies)[[rank - error, rank + error]]))
 
     def finding(self) -> str:
         if self.far:
             return f"The prediction is far from what was observed in: {', '.join(self.far).replace('_', ' ')}."
         cold = self.observed["cold_starts"]
         compared = ["mean", "p95"] if self.observed["mean"] is not None else []
+        compared += [] if self._likely_p99_nearest(0) is None else ["p99"]
         compared += ["cold starts"] if cold is not None and cold >= _TELLING_COLD_STARTS else []
         said = [f"The prediction is close to what was observed in: {', '.join(compared)}."] if compared else []
         if self.observed["mean"] is None:

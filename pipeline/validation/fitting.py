@@ -9,15 +9,17 @@ import pandas as pd
 
 from coldchain.platform.keys import REAL_UNITS, read_values
 from coldchain.platform.model import Platform
+from coldchain.profile.observations import Observations
 from coldchain.simulator.policy import OPENWHISK_POLICIES, PARTS
-from coldchain.units import MICROSECONDS, format_counts, format_time, typed_time
-from pipeline.validation.lifetimes import Range, fit_lifetimes, idle_trials, typed_range
-from pipeline.validation.observations import Observations
+from coldchain.units import MICROSECONDS, MINUTE, format_counts, format_time, typed_time
+from pipeline.validation.lifetimes import Range, fit_lifetimes, idle_trials, permanent_environments, typed_range
+from pipeline.validation.prediction import own_policy
 from pipeline.validation.reuse import count_agreement
 from pipeline.validation.timeline import running_beside, timeline
 
 _FEW = 5
 _QUARTILE = 0.6745  # of a standard normal
+_AUTOSCALED = "Knative's autoscaler and activator decide this"
 _NO_ENVIRONMENTS = "no environments were observed, with times"
 
 
@@ -37,7 +39,20 @@ def fit_platform(logs: list[Observations], base: Platform) -> list[Fit]:
         untold = [("environments", key) for key in ("keep_alive", "max_age", "concurrency")]
         return [*fits, *(Fit(place, None, _NO_ENVIRONMENTS) for place in (*untold, ("policy",)))]
     concurrency, concurrency_fits = _concurrency(timelines, base)
-    return [*fits, *_lifetimes(timelines, base), *concurrency_fits, _reuse(timelines, concurrency, base)]
+    if own_policy(base).is_autoscaled:
+        untold = [("environments", "keep_alive"), ("environments", "max_age")]
+        return [*fits, *concurrency_fits, *(Fit(place, None, _AUTOSCALED) for place in (*untold, ("policy",)))]
+    pairs = list(zip(timelines, permanent_environments(timelines), strict=True))
+    ordinary = [calls[~is_permanent] for calls, is_permanent in pairs]
+    fits += [*_lifetimes(ordinary, base), *_minimums([calls[is_permanent] for calls, is_permanent in pairs])]
+    return [*fits, *concurrency_fits, _reuse(ordinary, concurrency, base)]
+
+
+def _minimums(permanent: list[pd.DataFrame]) -> Iterator[Fit]:
+    counts = pd.concat(calls.groupby("family")["environment"].nunique() for calls in permanent)
+    for family, count in counts.groupby(level=0).max().items():
+        basis = "environments that were warm from the start, and outlasted the keep-alive of the others"
+        yield Fit(("families", str(family), "minimum"), int(count), basis)
 
 
 def _time(microseconds: float) -> str:
@@ -74,7 +89,8 @@ def fit_setups(logs: list[Observations], base: Platform, by_quartiles: bool) -> 
     warm = _warm_excess(logs)
     overhead = _overhead(warm, base)[0]
     jitter = float(warm.quantile(0.99)) - overhead  # how much longer than usual a warm call can take
-    cold = pd.concat([log.cold_starts for log in logs], ignore_index=True)
+    is_autoscaled = own_policy(base).is_autoscaled
+    cold = pd.concat([_from_zero(log) if is_autoscaled else log.cold_starts for log in logs], ignore_index=True)
     cold = cold.assign(time=(_excess(cold) - overhead).fillna(cold["setup"])).dropna(subset="time")
     # A platform may set an environment up ahead of its first call, which then says nothing of how long that took.
     # Where most cold calls are as quick as warm ones, the setup is simply short.
@@ -107,6 +123,14 @@ def fit_setups(logs: list[Observations], base: Platform, by_quartiles: bool) -> 
             yield Fit(("families", family, "setup"), typed_time(centres[family] * np.exp(-variance / 2)), basis)
         else:
             yield Fit(("families", family, "setup"), None, "no cold start of it was timed")
+
+
+def _from_zero(log: Observations) -> pd.DataFrame:
+    """The cold calls that found no environment. Under an autoscaler, others wait for only a part of a setup."""
+    calls = log.calls
+    ends = (calls["arrival"] + calls["observed_latency"]).fillna(calls["start"] + calls["duration"])
+    last_end = ends.groupby(calls["family"]).cummax().groupby(calls["family"]).shift()
+    return calls[calls["cold"].fillna(False) & ~(calls["arrival"] - last_end < MINUTE)]
 
 
 def _lifetimes(timelines: list[pd.DataFrame], base: Platform) -> Iterator[Fit]:
@@ -175,6 +199,9 @@ def _reuse(timelines: list[pd.DataFrame], concurrency: dict[str, int], base: Pla
     if counts["choices"] < _FEW:
         return Fit(("policy",), None, "too few calls had a telling choice among warm environments")
     shares = ", ".join(f"{name} {counts[name] / counts['choices']:.0%}" for name in PARTS["reuse"])
+    by_chance = counts["by chance, in thousandths"] / 1000
+    if counts[best] - by_chance < (counts["choices"] - by_chance) / 3:
+        return Fit(("policy",), None, f"warm environments were not reused in any order that coldchain knows ({shares})")
     kept = [part for part in parts if part.lower() not in PARTS["reuse"]] or ["fifo"]
     policy = "+".join(kept if best == "packed" else [*kept, best])
     return Fit(

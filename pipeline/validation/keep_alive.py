@@ -11,10 +11,10 @@ import numpy as np
 from coldchain.instance.model import Instance
 from coldchain.platform.model import Platform
 from coldchain.profile.model import Profile
+from coldchain.profile.observations import Observations
 from pipeline.validation.fitting import Fit
 from pipeline.validation.lifetimes import Range, typed_range
-from pipeline.validation.observations import Observations
-from pipeline.validation.prediction import own_policy, predict, replayed, with_warm_start
+from pipeline.validation.prediction import predict_log, replayed
 
 # A count of cold starts this near is left alone. Otherwise the keep-alive is stretched, by at most this factor.
 _NEAR, _MOST_STRETCH = 0.03, 2.0
@@ -66,7 +66,7 @@ def _replay(
     platform = platform.replacing(keep_alive=typed_range(keep_alive))
     count = misplaced = 0.0
     for instance, log in replays:
-        prediction = predict(instance, with_warm_start(platform, instance, log)[0], own_policy(platform), 0, _RUNS)
+        prediction = predict_log(instance, platform, log, _RUNS)
         runs, seen = len(prediction.rows), log.cold_starts["arrival"].to_numpy(float)
         bins = np.linspace(0, log.runs["arrival"].max() + 1, _BINS_PER_COLD_START * len(seen) + 2)
         errors = np.histogram(prediction.cold_starts, bins)[0] / runs - np.histogram(seen, bins)[0]

@@ -49,6 +49,22 @@ def idle_trials(calls: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def permanent_environments(timelines: list[pd.DataFrame]) -> list["pd.Series[bool]"]:
+    """By call: whether its environment was there from the start, outlived what others did, and was never gone."""
+    others = fit_lifetimes(pd.concat(idle_trials(calls[calls["born"].notna()]) for calls in timelines))
+    limit = 1.1 * min([*(longest for _, longest in others.keep_alives[:1]), others.max_age or np.inf])
+    found = []
+    for calls in timelines:
+        own = calls.groupby("environment")
+        last_cold = calls["release"].where(calls["cold"].fillna(False)).groupby(calls["family"]).transform("max")
+        has_outlived, is_there_at_last = (
+            own["idle_for"].transform("max") > limit,
+            own["end"].transform("max") >= last_cold,
+        )
+        found.append(calls["born"].isna() & has_outlived & is_there_at_last)
+    return found
+
+
 def fit_lifetimes(trials: pd.DataFrame) -> Lifetimes:
     """The most likely pair. Each is fitted to what the other leaves unexplained, starting from either."""
     idle, age, there = (

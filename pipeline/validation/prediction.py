@@ -1,7 +1,7 @@
 """What the simulator predicts for an observed workload."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,17 +9,17 @@ from coldchain.arrays import NEVER, Floats, Ints
 from coldchain.errors import ColdchainError
 from coldchain.instance.model import Instance
 from coldchain.platform.model import Platform
-from coldchain.platform.resolved import ResolvedPlatform
-from coldchain.profile.layout import WAITING
+from coldchain.platform.warm_start import with_warm_start
 from coldchain.profile.model import Profile
+from coldchain.profile.observations import Observations
 from coldchain.results.caveats import caveats
 from coldchain.results.metrics import Row, to_table
+from coldchain.results.records import Records
 from coldchain.simulator.policy import DEFAULT_POLICY, Part, Policy, as_policies, policies_for
 from coldchain.simulator.runs.in_memory import Simulator
 from coldchain.simulator.setting import Setting
 from coldchain.units import Amount
 from generators.generation import generate
-from pipeline.validation.observations import Observations
 
 # A platform that draws is run this often, within this many tasks, so that one lucky run is not the prediction.
 _SEEDS, _TASKS = 20, 2_000_000
@@ -46,41 +46,39 @@ def own_policy(platform: Platform, policy: Policy | Part | None = None) -> Polic
     return policies_for(platform, policy or DEFAULT_POLICY)[0]
 
 
-def with_warm_start(platform: Platform, instance: Instance, observed: Observations) -> tuple[Platform, int]:
-    """Begin with the environments that the log shows were already warm. Also returns how many those are."""
-    if not (observed.has_cold or observed.has_environments):
-        return platform, 0
-    with warnings.catch_warnings(action="ignore"):  # the run will give them
-        own = ResolvedPlatform.of(platform, instance)
-    names = instance.columns.family_list
-    seen = observed.warm_at_start(dict(zip(names, own.keep_alive[:, 1].astype(float), strict=True)))
-    counts = np.array([seen.get(name, 0) for name in names])
-    if not observed.has_environments:  # these are calls, which may have shared environments
-        counts = -(-counts // own.concurrency)
-    warm = np.clip(np.minimum(counts, own.maximum) - own.minimum, 0, NEVER)
-    families = platform.keys.get("families", {})
-    changed = {
-        name: families.get(name, {}) | {"warm": int(warm[i])} for i, name in enumerate(names) if warm[i] != own.warm[i]
-    }
-    return replace(platform, keys=platform.keys | {"families": families | changed}), int(warm.sum())
+def predict_log(instance: Instance, platform: Platform, log: Observations, runs: int) -> Prediction:
+    """Of a log's own replay, which begins as the log did."""
+    policy = own_policy(platform)
+    return predict(instance, with_warm_start(platform, instance, log, policy.is_autoscaled)[0], policy, 0, log, runs)
 
 
-def predict(instance: Instance, platform: Platform, policy: Policy, seed: int, runs: int = _SEEDS) -> Prediction:
+def predict(
+    instance: Instance, platform: Platform, policy: Policy, seed: int, log: Observations, runs: int = _SEEDS
+) -> Prediction:
     columns = instance.columns
     if instance.time_unit != "us":
         raise ColdchainError("This instance is in abstract units, so it cannot be compared with what was observed.")
-    is_call = np.array(columns.family_list) != WAITING
     rows, latencies, cold_starts = [], [], []
     for turn in range(max(min(runs, _TASKS // len(instance)), 1)):
         simulator = Simulator(instance, Setting.checked(platform, seed + turn, "exact", 0))
         records = simulator.run(policy)
         rows.append(simulator.row(policy, records))
         latencies.append(simulator.latencies().copy())
-        made = slice(records.initial, records.environments)
-        created = np.asarray(records.created)[made][is_call[np.asarray(records.family)[made]]]
-        cold_starts.append(created - columns.arrival.min())
+        cold_starts.append(_cold_starts_to_be_seen(records, columns.waiting_family, log) - columns.arrival.min())
         own = simulator.platform
         if not (own.setup_spread.any() or np.ptp(own.keep_alive, axis=1).any() or "scheduler" in policy.parts):
             break
     notes = [note for note in caveats(to_table(rows)) if note.startswith(("Too few", "Saturated"))]
     return Prediction(rows, np.concatenate(latencies), np.concatenate(cold_starts).astype(np.float64), notes)
+
+
+def _cold_starts_to_be_seen(records: Records, waiting_family: int, log: Observations) -> Ints:
+    """Their times. No log shows an environment that served no call, and some show only those that made one wait."""
+    logs = records.family, records.created, records.ready
+    family, created, ready = (np.asarray(column)[: records.environments] for column in logs)
+    first_release = np.full(records.environments, NEVER)
+    np.minimum.at(first_release, np.asarray(records.environment), np.asarray(records.release))
+    is_seen = (first_release < NEVER) & (family != waiting_family) & (np.arange(len(family)) >= records.initial)
+    if log.started_ahead or not log.has_environments:
+        is_seen &= (ready > first_release) | (created >= first_release)
+    return np.asarray(created[is_seen])

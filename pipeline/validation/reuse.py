@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-_MOST_CALLS, _MOST_COMPARED = 100_000, 5_000_000
+from coldchain.simulator.cluster.vacancies import Preference
+from coldchain.simulator.policy import PARTS
+
+_MOST_CALLS, _MOST_COMPARED = 100_000, 1_000_000
+_RULES: dict[str, Preference] = {name: rule() for name, rule in PARTS["reuse"].items()}
 
 
 @dataclass
@@ -18,7 +22,7 @@ class _Environment:
 
 
 def count_agreement(calls: pd.DataFrame, concurrency: dict[str, int]) -> Counter[str]:
-    """From a timeline: the `choices` on which the reuse parts differ, and how many of them each got right.
+    """From a timeline: the `choices` on which the reuse parts differ, how many each got right, and chance would.
 
     Only environments that are used again count as there, since others may have expired.
     """
@@ -33,16 +37,18 @@ def count_agreement(calls: pd.DataFrame, concurrency: dict[str, int]) -> Counter
                 environment.last_use = heapq.heappop(environment.ends)
         free = [e for e in own.values() if len(e.ends) < concurrency[family] and e.set_up <= release]
         if len(free) > 1 and own.get(chosen) in free:
-            picks = {
-                "packed": max(free, key=lambda e: (len(e.ends), e.last_use)),
-                "spread": max(free, key=lambda e: (-len(e.ends), e.last_use)),
-                "newest": max(free, key=lambda e: e.number),
-            }
+            picks = {name: _preferred(rule, free) for name, rule in _RULES.items()}
             if len({pick.number for pick in picks.values()}) > 1:
                 counts.update(["choices", *(name for name, pick in picks.items() if pick is own[chosen])])
+                counts["by chance, in thousandths"] += 1000 // len(free)
         heapq.heappush(own.setdefault(chosen, _Environment(number, end - duration, end - duration)).ends, end)
         if is_final:
             del own[chosen]
         if (compared := compared + len(own)) > _MOST_COMPARED:
             break
     return counts
+
+
+def _preferred(rule: Preference, free: list[_Environment]) -> _Environment:
+    by_use = enumerate(sorted(free, key=lambda environment: environment.last_use))
+    return max(by_use, key=lambda pair: rule.rank(len(pair[1].ends), pair[0], pair[1].number))[1]

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from coldchain.profile.observations import Observations
 from coldchain.units import MILLISECOND
-from pipeline.validation.observations import Observations
 
 
 def timeline(observed: Observations, overhead: float) -> pd.DataFrame:

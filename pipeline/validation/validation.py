@@ -9,15 +9,16 @@ from coldchain.arrays import Floats, nearest_rank
 from coldchain.errors import ColdchainError, warn
 from coldchain.files.atomic import replacing_folder
 from coldchain.files.outputs import require_free
+from coldchain.instance.columns import WAITING
 from coldchain.instance.model import Instance, InstanceLike, as_instance
 from coldchain.platform.model import Platform, PlatformLike
-from coldchain.profile.layout import WAITING
+from coldchain.platform.warm_start import with_warm_start
 from coldchain.profile.model import Profile, ProfileLike, as_profile
+from coldchain.profile.observations import Observations
 from coldchain.simulator.policy import Part, Policy
 from coldchain.units import Amount
 from pipeline.validation.comparison import FIGURES, Figures, Validation
-from pipeline.validation.observations import Observations
-from pipeline.validation.prediction import Prediction, own_policy, predict, replayed, with_warm_start
+from pipeline.validation.prediction import Prediction, own_policy, predict, replayed
 from trace_adapters.spans.adapters import ADAPTERS as SPAN_ADAPTERS
 
 
@@ -42,15 +43,16 @@ def validate(
     if instance is not None and setup is not None:
         raise ColdchainError("An instance has its own setups, so it takes no --setup.")
     observed = Observations.of(source)
+    used = own_policy(chosen, policy)
     notes: list[str] = []
     latencies = observed.latencies()
     if instance is None:
         workload, is_its_replay = _replay(source, observed, chosen, setup, notes), True
-        chosen = _begun_warm(chosen, workload, observed, notes)
+        chosen = _begun_warm(chosen, used, workload, observed, notes)
     else:
         workload = as_instance(instance)
         if is_its_replay := source.facts.options.get("instance_hash") == workload.hash:
-            chosen = _begun_warm(chosen, workload, observed, notes)
+            chosen = _begun_warm(chosen, used, workload, observed, notes)
         if latencies is None:
             latencies = observed.durations()
             notes.append("The profile has no observed latency, so its jobs' durations stand in.")
@@ -58,7 +60,8 @@ def validate(
         notes.append(
             "The spans' own times are replayed, so agreement shows only that the platform adds little to them."
         )
-    prediction = predict(workload, chosen, own_policy(chosen, policy), seed)
+    prediction = predict(workload, chosen, used, seed, observed)
+    notes += workload.header.doubts  # the run has warned of them
     for doubt in _doubts(source, chosen, workload, prediction):
         warn(doubt)
         notes.append(doubt)
@@ -92,8 +95,10 @@ def _replay(
     return instance
 
 
-def _begun_warm(platform: Platform, instance: Instance, observed: Observations, notes: list[str]) -> Platform:
-    platform, warm = with_warm_start(platform, instance, observed)
+def _begun_warm(
+    platform: Platform, policy: Policy, instance: Instance, observed: Observations, notes: list[str]
+) -> Platform:
+    platform, warm = with_warm_start(platform, instance, observed, policy.is_autoscaled)
     if warm:
         notes.append(f"The replay begins with the environments that the log shows were already warm: {warm:,}.")
     return platform

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coldchain import ColdchainError, ColdchainWarning, Instance, calibrate, ingest, schedule, validate
+from coldchain import ColdchainError, ColdchainWarning, Instance, calibrate, generate, ingest, schedule, validate
 from coldchain.units import MICROSECONDS, SECOND, TIME
 from tests.support.command import command, command_json
 
@@ -148,3 +148,90 @@ def test_the_commands(known, tmp_path):
     assert "close to what was observed" in command(line).out
     assert "Predicted and observed" in (tmp_path / "check/report.html").read_text()
     assert "has no single calls" in command("validate bundled:google-2011 --platform aws-lambda").err
+
+
+def test_an_error_is_above_zero_where_the_prediction_is_too_high(known):
+    slower = validate(known, platform=KNOWN | {"calls": {"overhead": "1s"}})
+    assert slower.errors["mean"] == pytest.approx(960_000 / slower.observed["mean"], rel=0.1)
+
+
+def test_a_fitted_setup_is_the_median_that_gives_the_mean_seen(tmp_path):
+    spread_out = changed(setup_spread=0.7, keep_alive="1s")  # its mean is 1.28× its median
+    fitted = calibrate(observed(log_of(spread_out), tmp_path / "log")).fitted
+    assert seconds(fitted["families.busy.setup"]) == pytest.approx([0.8], rel=0.08)
+
+
+def test_p99_is_judged_where_there_are_enough_jobs(tmp_path):
+    true = {
+        "policy": "fifo",
+        "environments": {"keep_alive": "30s"},
+        "families": {"busy": {"setup": "1s"}, "rare": {"setup": "30s"}},
+    }
+    wrong = true | {"families": true["families"] | {"rare": {"setup": "42s"}}}
+    log = observed(log_of(true), tmp_path / "log")
+    assert "p99" in validate(log, platform=true).finding() and not validate(log, platform=true).far
+    assert validate(log, platform=wrong).far == ["p99"]
+    assert "p99" not in validate(observed(log_of(true, calls=900), tmp_path / "short"), platform=wrong).far
+
+
+KNATIVE = {"extends": "knative", "environments": {"concurrency": 1}, "families": KNOWN["families"]}
+
+
+@pytest.mark.parametrize("cold", ["waited", "first in its environment"])
+def test_a_knative_platform_is_close_on_its_own_log(tmp_path, cold):
+    log = log_of(KNATIVE)
+    if cold != "waited":
+        log["cold"] = ~log.duplicated("environment")
+    result = validate(observed(log, tmp_path / "log"), platform=KNATIVE)
+    assert result.far == [] and result.predicted["cold_starts"] == result.observed["cold_starts"] > 50
+
+
+def test_a_knative_log_is_fitted_on_its_base_and_otherwise_said_to_be_missed(tmp_path):
+    log = observed(log_of(KNATIVE), tmp_path / "log")
+    fitted = calibrate(log, platform="knative").fitted
+    assert [fitted[f"families.{name}.setup"] for name in ("busy", "rare")] == ["800ms", "2s"]
+    with pytest.warns(ColdchainWarning, match="its own log"):
+        calibrate(log, tmp_path / "fit.toml")
+    assert "its own log" in (tmp_path / "fit.toml").read_text()
+
+
+def test_the_oldest_first_is_found(tmp_path):
+    assert calibrate(observed(log_of(changed("fifo+oldest")), tmp_path / "log")).fitted["policy"] == "fifo+oldest"
+
+
+def test_a_minimum_is_not_taken_for_a_greatest_age(tmp_path):
+    true = {"policy": "fifo", "environments": {"minimum": 1, "keep_alive": "30s"}, "families": KNOWN["families"]}
+    log = log_of(true | {"policy": "fifo"}, calls=12000)
+    fitted = calibrate(observed(log, tmp_path / "log")).fitted
+    assert fitted["families.rare.minimum"] == 1 and "environments.max_age" not in fitted
+    assert seconds(fitted["environments.keep_alive"]) == pytest.approx([30], rel=0.1)
+
+
+def test_choices_that_no_rule_foretells_leave_the_policy_unfitted(tmp_path):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"function": "f", "time_us": np.arange(900) * SECOND, "duration_us": 1000, "latency": 2000})
+    log = log.assign(cold=False, environment=rng.integers(10, size=900))
+    assert "any order" in calibrate(observed(log, tmp_path / "log")).unknown["policy"]
+
+
+def test_a_log_with_one_environment_is_not_asked_for_what_it_gave(tmp_path):
+    log = pd.DataFrame({"function": "f", "time_us": np.arange(9) * SECOND, "duration_us": 1000, "environment": "a"})
+    with pytest.raises(ColdchainError, match="has observations, but") as refusal:
+        calibrate(observed(log, tmp_path / "log", {"environment": "environment"}))
+    assert "--column" not in str(refusal.value)
+
+
+def test_hundreds_of_families_give_a_short_file(tmp_path):
+    log = log_of(KNOWN, calls=900).assign(function=[f"f{row % 300}" for row in range(900)], cold=False)
+    log["environment"] = log["function"]
+    calibrate(observed(log, tmp_path / "log"), tmp_path / "fit.toml")
+    assert len((tmp_path / "fit.toml").read_text().splitlines()) < 40
+
+
+def test_a_short_log_can_be_simulated_from_how_it_began(tmp_path):
+    true = {"policy": "fifo", "environments": {"warm": 6}, "families": KNOWN["families"]}
+    profile = observed(log_of(true, calls=60), tmp_path / "log")
+    line = f"simulate {tmp_path}/w.parquet --platform aws-lambda"
+    generate(profile, replay=True, setup="1s").save(tmp_path / "w.parquet")
+    assert "where its log shows 0. To begin as the log did" in command(line).err
+    assert command_json(f"{line} --warm-from {profile.path}")["results"][0]["cold_starts"] == 0
