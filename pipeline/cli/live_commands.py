@@ -41,11 +41,14 @@ def stub(
 
 
 def replay(
+    context: typer.Context,
     file: InstanceFile,
     url: Annotated[str | None, flag("Where to POST. {family} stands for the family's name.")] = None,
     urls: Annotated[Path | None, flag("An address per family: a CSV of family,url.", metavar="FILE")] = None,
     output: Annotated[Path | None, flag("The observed profile's folder.", "-o", "--output", metavar="PROFILE")] = None,
-    header: Annotated[list[str] | None, flag("Send this with each call.", metavar="'NAME: VALUE'")] = None,
+    header: Annotated[
+        list[str] | None, flag("Send this with each call. It may hold {family}.", metavar="'NAME: VALUE'")
+    ] = None,
     header_env: Annotated[
         list[str] | None, flag("Take a header from the environment.", metavar="NAME=VARIABLE")
     ] = None,
@@ -63,6 +66,9 @@ def replay(
     from pipeline.cli import terminal
     from pipeline.replay import replaying
     from pipeline.replay.driver import INTERRUPTED
+
+    if context.args:  # the usual message would repeat them
+        raise ColdchainError("There are more words than replay takes. Quote each header: --header 'Name: value'.")
 
     def announce(load: str) -> None:
         if dry_run and not as_json:
@@ -97,6 +103,8 @@ def _split(pairs: list[str] | None, mark: str, example: str) -> dict[str, str]:
     parts = [pair.partition(mark) for pair in pairs or ()]
     if not all(found for _, found, _ in parts):
         raise ColdchainError(f"A header lacks its {mark!r}. Write it like {example}.")
+    if len({name.strip().lower() for name, _, _ in parts}) < len(parts):
+        raise ColdchainError("A header is given twice. Join its values with a comma.")
     return {name: value.strip() for name, _, value in parts}
 
 

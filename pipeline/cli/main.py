@@ -20,7 +20,7 @@ _COMMANDS = "demo run ingest generate simulate inspect study size platform calib
 for _name in _COMMANDS.split():
     app.command(_name)(with_flags(getattr(commands, _name)))
 app.command("stub")(live_commands.stub)
-app.command("replay")(live_commands.replay)
+app.command("replay", context_settings={"allow_extra_args": True})(live_commands.replay)
 
 
 def _show_version(wanted: bool) -> None:

@@ -3,12 +3,13 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 
 import aiohttp
-from yarl import URL
 
 from coldchain import limits
 from coldchain.units import SECOND
+from pipeline.replay.addresses import Endpoint
 from pipeline.replay.plan import ReplayPlan
 
 # With no --timeout, a call may take this much more than its duration and setup.
@@ -38,20 +39,21 @@ class Reply:
 
 def open_session(plan: ReplayPlan) -> aiohttp.ClientSession:
     """aiohttp never repeats a POST. Cookies are dropped, since they could pin calls to one environment."""
-    is_secure = all(address.scheme == "https" for address in plan.addresses.values())
+    is_secure = all(endpoint.address.scheme == "https" for endpoint in plan.endpoints.values())
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
             limit=0, keepalive_timeout=_IDLE_SECONDS_WITH_TLS if is_secure else _IDLE_SECONDS
         ),
-        headers={"Content-Type": "application/json", "User-Agent": "coldchain"} | plan.headers,
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 
 
-async def post(session: aiohttp.ClientSession, address: URL, body: bytes, seconds: float) -> Reply:
+async def post(session: aiohttp.ClientSession, endpoint: Endpoint, body: bytes, seconds: float) -> Reply:
     timeout = aiohttp.ClientTimeout(total=seconds, ceil_threshold=float("inf"))
     try:
-        async with session.post(address, data=body, allow_redirects=False, timeout=timeout) as response:
+        async with session.post(
+            endpoint.address, data=body, headers=endpoint.headers, allow_redirects=False, timeout=timeout
+        ) as response:
             text = b""
             while not response.content.at_eof():
                 piece = await response.content.readany()
@@ -59,6 +61,8 @@ async def post(session: aiohttp.ClientSession, address: URL, body: bytes, second
                     text += piece
     except (TimeoutError, aiohttp.ClientError, OSError) as error:
         return Reply(next(cause for kind, cause in _CAUSES if isinstance(error, kind)))
+    if response.status == HTTPStatus.ACCEPTED:  # as OpenWhisk answers when its wait runs out
+        return Reply("HTTP 202, accepted but not finished")
     return _read(text) if 200 <= response.status < 300 else Reply(f"HTTP {response.status}")
 
 

@@ -55,7 +55,7 @@ class Driver:
         self.settled = 0  # tasks that replied or failed
         self._waiting_for = np.diff(columns.parent_start)
         self._job_ids, self._task_ids = columns.job_ids.to_pylist(), columns.task_ids.to_pylist()
-        self._addresses = [plan.addresses.get(name) for name in columns.family_list]
+        self._endpoints = [plan.endpoints.get(name) for name in columns.family_list]
         self._held: deque[int] = deque()
         self._running: set[asyncio.Task[None]] = set()
         self._latest: deque[bool] = deque(maxlen=_LATEST)
@@ -123,7 +123,7 @@ class Driver:
     async def _call(self, task: int) -> Reply:
         columns = self._columns
         family, duration = columns.family.item(task), columns.duration.item(task)
-        setup, address = columns.setup.item(family), self._addresses[family]
+        setup, endpoint = columns.setup.item(family), self._endpoints[family]
         call = {
             "job": self._job_ids[columns.job.item(task)],
             "task": self._task_ids[task],
@@ -133,10 +133,10 @@ class Driver:
             "memory_mib": columns.memory.item(family),
             "cpu": self._plan.cpu.item(task),
         }
-        assert address is not None
+        assert endpoint is not None
         self.measured.sent[task] = self._now()
         timeout = self._plan.timeout or duration + setup + GRACE
-        return await post(self._session, address, json.dumps(call).encode(), timeout / SECOND)
+        return await post(self._session, endpoint, json.dumps(call).encode(), timeout / SECOND)
 
     def _succeed(self, task: int, reply: Reply) -> None:
         measured, graph, now = self.measured, self._columns.graph, self._now()

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from coldchain.arrays import Flags, Ints, nearest_rank
 from coldchain.instance.table_form import to_table
-from coldchain.profile.doubts import FAILED_JOBS, LAGGED, UNFINISHED_JOBS
+from coldchain.profile.doubts import FAILED_JOBS, LAGGED, OVERSTATED, UNFINISHED_JOBS
 from coldchain.profile.model import Profile
-from coldchain.units import MICROSECONDS, format_time
+from coldchain.units import MICROSECONDS, MILLISECOND, format_time
 from pipeline.replay.driver import UNKNOWN, Measurements
 from pipeline.replay.plan import ReplayPlan
 from trace_adapters.profiles.writer import ProfileWriter
@@ -91,7 +91,11 @@ class ReplayLog:
         """Only the jobs that succeeded. The ledger has the rest."""
         measured, figures, kept = self._measured, self.figures, self._succeeded[self._columns.job]
         latency = np.maximum(measured.replied - measured.due, 1)
-        is_untold = measured.duration == UNKNOWN
+        # The two clocks may tick a little differently.
+        is_overstated = measured.duration > 1.01 * (measured.replied - measured.sent) + MILLISECOND
+        is_overstated &= kept & (measured.duration != UNKNOWN)
+        is_untold = (measured.duration == UNKNOWN) | is_overstated
+        profile.note({OVERSTATED: is_overstated.sum()})
         table = to_table(self._columns)
         runs = {name: table[name] for name in ("job", "task", "family", "memory", "parents")} | {
             "submit": measured.began + self._arrivals[self._columns.job],
@@ -107,7 +111,7 @@ class ReplayLog:
             runs["environment"] = pa.array(list(measured.environments)).take(numbers)
         profile.add_runs(pa.table(runs).filter(kept))
         untold = (is_untold & kept & self._plan.is_call).sum()
-        profile.ledger.repair("calls whose reply gave no duration, given the instance's", untold)
+        profile.ledger.repair("calls whose reply gave no possible duration, given the instance's", untold)
         self._account(profile, kept)
         own = self._plan.instance.header.origins
         profile.origins |= {name: own.get(name, "synthesized") for name in ("memory", "cpu")}

@@ -6,17 +6,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from yarl import URL
 
 from coldchain import limits
 from coldchain.arrays import Flags, Floats
 from coldchain.errors import ColdchainError, warn
+from coldchain.instance.columns import WAITING
 from coldchain.instance.demands import cpu_of
 from coldchain.instance.model import Instance, InstanceLike, as_instance
 from coldchain.instance.real_units import in_real_units
-from coldchain.profile.layout import WAITING
 from coldchain.units import ABSTRACT, MICROSECONDS, SECOND, TIME, Amount, format_time
-from pipeline.replay.addresses import Addresses, addresses_of, headers_of, hosts_of
+from pipeline.replay.addresses import Addresses, Endpoint, endpoints_of, headers_of, hosts_of
 
 IN_FLIGHT = 1000
 _MOST_IN_FLIGHT = 100_000
@@ -27,8 +26,7 @@ _PAPER_MEMORY_UNIT = "128MiB"
 class ReplayPlan:
     instance: Instance  # in real units
     cpu: Floats
-    addresses: dict[str, URL]
-    headers: dict[str, str]
+    endpoints: dict[str, Endpoint]
     timeout: int | None
     max_in_flight: int
 
@@ -51,7 +49,7 @@ class ReplayPlan:
             "span": int(ends.max() - columns.arrival.min()),
             "peak_rate": int((begun - np.searchsorted(starts, starts - SECOND, "right")).max()),
             "peak_in_flight": int((begun - np.searchsorted(call_ends, starts, "right")).max()),
-            "hosts": hosts_of(self.addresses),
+            "hosts": hosts_of(self.endpoints),
         }
 
     def describe(self) -> str:
@@ -92,13 +90,12 @@ def plan_replay(
     plan = ReplayPlan(
         workload,
         np.ones(len(workload)) if cpu is None else cpu,
-        addresses_of(families, url, urls),
-        headers_of(headers, header_env),
+        endpoints_of(families, url, urls, headers_of(headers, header_env)),
         longest,
         limits.require_count("max-in-flight", max_in_flight, _MOST_IN_FLIGHT),
     )
-    if "authorization" in map(str.lower, plan.headers) and any(url.user for url in plan.addresses.values()):
-        raise ColdchainError("Give a user in the address or an Authorization header, not both.")
+    for doubt in workload.header.doubts:
+        warn(doubt)
     if longest and (too_long := int((workload.columns.duration[plan.is_call] >= longest).sum())):
         warn(f"{too_long:,} calls last longer than the timeout, and will fail.")
     return plan

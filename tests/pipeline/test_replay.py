@@ -1,6 +1,7 @@
 """Live replays against scripted servers. No test bounds a time from above more tightly than a busy machine allows."""
 
 import asyncio
+import base64
 import json
 import os
 import signal
@@ -245,3 +246,61 @@ def test_waiting_is_not_sent_and_a_notebooks_loop_is_no_obstacle(tmp_path):
         result = asyncio.run(in_a_notebook())
     assert [call["family"] for call in server.calls] == ["f"] and result.mean >= 80_000
     assert isinstance(generate(result.profile, replay=True), Instance)
+
+
+SECRET = "s3cr3t-t0ken"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("urls.csv", f"f,http://127.0.0.1:9/?key={SECRET}\n"),
+        ("urls.csv", f"family,url\nhttp://127.0.0.1:9/?key={SECRET},f\n"),
+        ("urls.csv", f"family,url,{SECRET},{SECRET}\n"),
+        ("urls.toml", f"[{SECRET}]\n[{SECRET}]\n"),
+    ],
+)
+def test_no_message_repeats_a_file_of_addresses(tmp_path, name, text):
+    singles(1).save(tmp_path / "w.parquet")
+    (tmp_path / name).write_text(text)
+    outcome = command(f"replay {tmp_path}/w.parquet --urls {tmp_path}/{name} --dry-run")
+    assert outcome.status == 1 and SECRET not in outcome.err
+
+
+def test_an_unquoted_header_is_not_repeated(tmp_path):
+    outcome = command(f"replay w.parquet --url http://127.0.0.1:9 --dry-run --header Authorization: Bearer {SECRET}")
+    assert "Quote each header" in outcome.err and SECRET not in outcome.err
+
+
+def test_a_family_that_only_the_addresses_have_is_said():
+    with pytest.warns(ColdchainWarning, match="such as 'ghost'"):
+        replay(singles(1), url="http://127.0.0.1:9", urls={"ghost": "http://127.0.0.1:9"}, dry_run=True)
+
+
+def test_a_duration_longer_than_its_call_is_not_believed(tmp_path):
+    said = pytest.warns(ColdchainWarning, match="longer than their whole call: 2")
+    with scripted(lambda handler, call: handler.reply(body=b'{"duration_us": 100000000}')) as server, said:
+        result = replay(singles(2), tmp_path / "p", url=server.url)
+    assert result.profile.runs()["duration"].max() <= 1000
+
+
+def test_a_call_that_was_only_accepted_is_no_success(tmp_path):
+    with scripted(lambda handler, call: handler.reply(202, b'{"activationId": "a"}')) as server:
+        assert replay(singles(2), tmp_path / "p", url=server.url).failed == 2
+
+
+def test_addresses_and_headers_are_sent_as_typed(tmp_path):
+    def behave(handler, call):
+        kinds.extend(handler.headers.get_all("content-type"))
+        handler.reply()
+
+    kinds, headers = [], {"content-type": "text/plain", "X-Function": "{family}.live"}
+    with scripted(behave) as server:
+        url = server.url.replace("//", "//me:5€@") + "/a%2Fb/%7E?key=x%2Fy%3D&q=é"
+        replay(singles(1), tmp_path / "p", url=url, headers=headers)
+    (call,) = server.calls
+    assert call["path"] == "/a%2Fb/%7E?key=x%2Fy%3D&q=%C3%A9" and kinds == ["text/plain"]
+    assert call["headers"]["X-Function"] == "f.live"
+    assert base64.b64decode(call["headers"]["Authorization"].split()[1]).decode() == "me:5€"
+    with pytest.raises(ColdchainError, match="content-length follows from"):
+        replay(singles(1), url=url, headers={"Content-Length": "x"}, dry_run=True)
