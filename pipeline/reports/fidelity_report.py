@@ -71,5 +71,6 @@ def draw_job(axes: Axes, graph: "nx.DiGraph[Any]", beside: "Sequence[nx.DiGraph[
     size = 60 if len(graph) < 25 else 20
     nx.draw_networkx_nodes(graph, places, ax=axes, node_size=size, node_color=colours)
     nx.draw_networkx_edges(graph, places, ax=axes, node_size=size, edge_color="#8a949e", arrowsize=7, width=0.7)
+    axes.autoscale_view()  # which networkx leaves undone where there is no edge
     axes.set_title(f"job {label(graph.graph['job'], 20)}" if "job" in graph.graph else "")
     axes.set_axis_off()

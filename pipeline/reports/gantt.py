@@ -34,7 +34,7 @@ def _shown(schedule: Schedule) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def draw_gantt(axes: Axes, schedule: Schedule) -> None:
     (environments, tasks), unit = _shown(schedule), schedule.metadata["time_unit"]
-    last = tasks["end"].max()
+    first, last = environments["created"].min(), tasks["end"].max()
     title, size = time_axis("time", last, unit)
     rows = environments.sort_values(["machine", "environment"]).reset_index(drop=True)
     created, ready = rows["created"] / size, rows["ready"] / size
@@ -61,11 +61,11 @@ def draw_gantt(axes: Axes, schedule: Schedule) -> None:
         linewidth=0.4,
         label="task",
     )
-    for first in rows.index[rows["machine"].diff() > 0]:
-        axes.axhline(first - 0.5, color="#55606c", linewidth=0.5)
+    for top in rows.index[rows["machine"].diff() > 0]:
+        axes.axhline(top - 0.5, color="#55606c", linewidth=0.5)
     axes.set_yticks(
         rows.index,
         [f"machine {m}: {label(f, 16)}" for m, f in zip(rows["machine"], rows["family"], strict=True)],
         fontsize="small",
     )
-    axes.set(xlabel=title, ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xlabel=title, xlim=(first / size, (last + (last - first) / 100) / size), ylim=(len(rows) - 0.4, -0.6))

@@ -26,15 +26,16 @@ _NEAREST_LABELS = 0.09  # as a share of the axes
 
 def draw_tails(axes: Axes, curves: pd.DataFrame, looks: dict[str, Look], unit: str) -> None:
     """`curves` are as `tail_curves` gives them."""
+    # The quickest jobs would take most of the axis, and are no part of a tail.
     typical = curves[curves["share"] >= 0.5].groupby("policy")["latency"].max().min()
     title, size = time_axis("latency", curves["latency"].median(), unit)
+    curves = curves[curves["latency"] >= typical / 3]
     for number, (name, curve) in enumerate(curves.groupby("policy", sort=False)):
         spacing = (0.15 * number / len(looks), 0.15)  # so that curves that coincide show their markers in turn
         axes.loglog(curve["latency"] / size, curve["share"], markevery=spacing, **looks[str(name)])
     for share, name in ((0.05, "p95"), (0.01, "p99")):
         axes.axhline(share, color=RULE, linewidth=0.7)
         axes.annotate(name, (0.01, share), xycoords=("axes fraction", "data"), va="bottom", color="#55606c")
-    axes.set_xlim(left=max(axes.get_xlim()[0], typical / size / 3))
     axes.set(xlabel=title, ylabel="share of jobs at least this slow")
     for axis in (axes.xaxis, axes.yaxis):
         plain_log_ticks(axis, most=7)
@@ -61,7 +62,7 @@ def draw_sweep(axes: Axes, findings: Findings, case: Case, column: str, metric: 
         axes.plot(least.index, least, color="black", linewidth=0.7, label="lower bound")
     _mark_saturated(axes, rows, rows["place"], rows[metric] / size)
     axes.set(xlabel=label(title_of(column), 40), ylabel=title)
-    _scale_to(axes, rows[metric])
+    _scale_to(axes, rows[metric] / size)
     shown = sorted(ticks, key=places.__getitem__)[:: len(ticks) // 8 + 1]
     axes.set_xticks([places[tick] for tick in shown], [label(tick, 64 // len(shown)) for tick in shown])
     add_grid(axes, "y")
@@ -101,7 +102,7 @@ def draw_front(axes: Axes, findings: Findings, case: Case, metric: str) -> None:
     _mark_saturated(axes, rows, rows["x"], rows["y"])
     axes.set(xlabel=expense, ylabel=title)
     axes.margins(0.1, 0.15)
-    _scale_to(axes, rows[metric])
+    _scale_to(axes, rows["y"])
     if 0 < 30 * rows["x"].min() < rows["x"].max():
         axes.set_xscale("log")
         plain_log_ticks(axes.xaxis, most=6)
@@ -121,7 +122,7 @@ def _metric_axis(findings: Findings, rows: pd.DataFrame, metric: str) -> tuple[s
 
 
 def _scale_to(axes: Axes, values: "pd.Series[float]") -> None:
-    """Logarithmic only where that shows."""
+    """Logarithmic only where that shows. The values are in the unit of the axis."""
     if 0 < 4 * values.min() < values.max():
         axes.set_yscale("log")
         plain_log_ticks(axes.yaxis)
