@@ -19,6 +19,7 @@ from dask.system import CPU_COUNT
 
 from coldchain import limits
 from coldchain.errors import ColdchainError
+from coldchain.main_guard import require_main_guard
 from coldchain.progress import Advance
 
 Item = TypeVar("Item")
@@ -103,6 +104,7 @@ def start_workers(scheduler: str | None, count: int | None, processes: bool = Fa
 
     with ExitStack() as stack:
         if scheduler is None:
+            require_main_guard()
             # The engine holds the GIL for long, which Dask's profiler and monitors would only slow and complain of.
             quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
             stack.enter_context(dask.config.set(quiet))

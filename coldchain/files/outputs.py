@@ -1,4 +1,4 @@
-"""The one rule for outputs: none replaces an input, another kind of our outputs, or a part of one."""
+"""The one rule for outputs: none replaces an input, Python code, another kind of our outputs, or a part of one."""
 
 import json
 import os
@@ -60,6 +60,10 @@ def require_free(output: str | Path, kind: str, inputs: Iterable[object] = (), o
     for folder in target.parents:
         if (owner := _kind_of_folder(folder)) and _is_part(target.relative_to(folder).parts[0], folder, owner):
             raise ColdchainError(f"{output} is a part of the {owner} in {folder}. Choose another name.")
+    if kind != "stub" and target.is_file() and ".py" in (target.suffix.lower(), Path(output).suffix.lower()):
+        raise ColdchainError(
+            f"{output} is Python code, such as a policy's, which this {kind} would destroy. {another}."
+        )
     found = _kind_of_folder(target) if target.is_dir() else _kind_of_file(target)
     if found not in (None, kind):
         raise ColdchainError(

@@ -58,6 +58,8 @@ def show_sizes(answers: pd.DataFrame, most: int, output: Path | None, as_json: b
 def _show_cheapest(answer: pd.DataFrame) -> None:
     """`answer` has one row."""
     row = answer.iloc[0]
+    if row["already_met"]:
+        say(f"As given, the platform already meets the target under {row['policy']}, so nothing has to change.")
     parts = [] if pd.isna(row["machines"]) else [describe_cluster(row["machines"], None)]
     parts.append("the keep-alive as it is" if pd.isna(row["keep_alive"]) else f"a keep-alive of {row['keep_alive']}")
     parts.append("and these:" if row["families"] else "and no minimum.")
@@ -69,8 +71,14 @@ def _show_cheapest(answer: pd.DataFrame) -> None:
     names = [name.removeprefix("base_") for name in answer.columns if name.startswith("base_")]
     sides = {"as given": "base_", "with this setting": "", f"on {row['fresh_seeds']} fresh workloads": "fresh_"}
     rows = [answer.assign(what=what, **{name: answer[start + name] for name in names}) for what, start in sides.items()]
-    shown = ["p95", "p99", *(["slo_misses"] if pd.notna(row["slo_misses"]) else []), "idle_memory_time"]
+    misses = ["slo_misses"] if pd.notna(row["slo_misses"]) else []
+    shown = ["mean", "p95", "p99", *misses, "cold_starts", "idle_memory_time"]
     show_table(readable(pd.concat(rows), ["what", *shown, *(name for name in ("cost", MONTHLY) if row[name] > 0)]))
+    if (row["cost"] - row["base_cost"]) * (row[MONTHLY] - row[f"base_{MONTHLY}"]) < 0:
+        say(
+            "\nThe two costs move in opposite ways, because the run is so short that the time after its last arrival "
+            "counts. Go by the 30 days, or size a longer run."
+        )
     if row["cost"] < row["base_cost"] and any(keys.get("minimum") for keys in row["families"].values()):
         say("\nA minimum is paid for while idle too, so this saving lasts only while the load stays as in this run.")
     source = "drawn by its recipe" if row["fresh_workloads"] == "generated" else "resampled from this one"

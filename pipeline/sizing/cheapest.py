@@ -28,8 +28,8 @@ from pipeline.sizing.trials import Choice, TrialResult, Trials
 
 _REAL_KEEP_ALIVES = ("0s", "1s", "10s", "30s", "1min", "2min", "5min", "10min", "20min", "1h")
 _LEAST_FRESH = 5
-_FIGURES = ("cost", "idle_memory_time", "p95", "p99", "slo_misses", "cost_per_30_days")
-_TELLING_WARMUP = 0.2
+_FIGURES = ("cost", "idle_memory_time", "p95", "p99", "slo_misses", "cost_per_30_days", "mean", "cold_starts")
+_TELLING_WARMUP, _SLOWER = 0.2, 1.1
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,12 @@ class Question:
                 "As given, the platform misses the target only while the run begins, with nothing warm. "
                 f"For a system that is already running, pass --warmup {_TELLING_WARMUP}."
             )
+        if found is not None and before.meets.all() and after.mean("mean") > _SLOWER * before.mean("mean"):
+            warn(
+                f"As given, the platform already meets the target. The cheapest setting does too, but its mean latency "
+                f"is {after.mean('mean') / before.mean('mean'):.2g}× as long, with {after.mean('cold_starts'):,.0f} "
+                f"cold starts for {before.mean('cold_starts'):,.0f}."
+            )
         return {
             "policy": policy.name,
             "found": found is not None,
@@ -90,6 +96,7 @@ class Question:
                 for prefix, result in (("", after), ("base_", before), ("fresh_", fresh))
                 for name in _FIGURES
             },
+            "already_met": bool(before.meets.all()),
             "searched_seeds": self.seeds,
             "fresh_seeds": len(self._fresh),
             "fresh_seeds_met": int(fresh.meets.sum()),

@@ -14,6 +14,7 @@ import pytest
 import coldchain
 from coldchain import ColdchainError, Instance, Profile, Schedule, generate, simulate
 from coldchain.arrays import NEVER
+from coldchain.errors import blaming
 from coldchain.files.atomic import replacing_file, replacing_folder
 from coldchain.simulator.runs.in_memory import Simulator
 from coldchain.simulator.setting import Setting
@@ -129,3 +130,22 @@ def test_an_edited_engine_is_refused_and_an_uncompiled_one_agrees_but_says_it_is
     slow = python("-c", script, cwd=tmp_path)
     assert "not compiled, so it is slow" in slow.stderr
     assert slow.stdout == simulate(tmp_path / "w.parquet", **options).to_csv()
+
+
+def test_a_bug_of_ours_is_not_blamed_on_the_file():
+    with pytest.raises(TypeError), blaming("log.csv"):
+        len(5)
+
+
+def test_an_empty_platform_file_is_refused(tmp_path):
+    (tmp_path / "p.toml").write_text("# to do\n")
+    with pytest.raises(coldchain.ColdchainError, match="sets nothing"):
+        coldchain.Platform.load(tmp_path / "p.toml")
+
+
+def test_a_script_that_workers_would_run_again_ends_with_one_line(tmp_path):
+    (tmp_path / "s.py").write_text(
+        "import coldchain\ncoldchain.simulate(coldchain.generate(length=1), platform={}, policies='fifo', workers=2)\n"
+    )
+    done = subprocess.run([sys.executable, tmp_path / "s.py"], capture_output=True, text=True, timeout=100)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "line 2" in done.stderr

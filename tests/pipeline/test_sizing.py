@@ -233,3 +233,23 @@ def test_a_saving_from_a_minimum_is_said_to_rest_on_the_load(tmp_path, monkeypat
         command(f"generate {name} --replay --setup 50ms -o {name}.parquet")
         said = command(f"size {name}.parquet --platform aws-lambda --p99 2s").out
         assert "Confirmed" in said and ("only while the load stays" in said) == is_said
+
+
+@pytest.mark.parametrize("named_in", ["a flag", "the platform"])
+def test_the_answer_never_replaces_a_policys_code(tmp_path, monkeypatch, named_in):
+    monkeypatch.chdir(tmp_path)
+    code = "import coldchain\nclass Last(coldchain.Order):\n    def key(self, task):\n        return -task.number\n"
+    (tmp_path / "pol.py").write_text(code)
+    (tmp_path / "p.toml").write_text('policy = "pol.py:Last"' if named_in == "the platform" else 'policy = "fifo"')
+    calls([0, 5], 1, 1).save("w.parquet")
+    flag = "--policy pol.py:Last" if named_in == "a flag" else ""
+    assert "is Python code" in command(f"size w.parquet --platform p.toml --p95 9 {flag} -o pol.py").err
+    assert (tmp_path / "pol.py").read_text() == code
+
+
+def test_a_target_that_is_already_met_is_said_first_with_what_the_answer_does(tmp_path):
+    calls(range(0, 10**8, 10**6), 10**5, 10**5, time_unit="us", memory_unit="MiB").save(tmp_path / "w.parquet")
+    (tmp_path / "p.toml").write_text('policy = "fifo"')
+    outcome = command(f"size {tmp_path}/w.parquet --platform {tmp_path}/p.toml --p95 1s")
+    assert outcome.out.startswith("As given, the platform already meets") and "cold starts" in outcome.out
+    assert "2× as long, with 100 cold starts for 1." in outcome.err
