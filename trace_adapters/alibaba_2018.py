@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coldchain import progress
+from coldchain.arrays import Ints
 from coldchain.errors import ColdchainError
 from coldchain.files.sheet import Header, first_lines, head_of
+from coldchain.profile.doubts import LARGE_JOBS_DROPPED
 from coldchain.units import SECOND
 from trace_adapters.adapter import Adapter, Ingestion
 from trace_adapters.options import AlibabaOptions
@@ -31,7 +33,7 @@ _LAYOUT_2017 = Layout(
     numeric=["create_timestamp", "modify_timestamp", "job_id", "task_id"],
 )
 _TEXT = {"task_name", "job_name", "status", "task_type"}
-_NAME_LIMIT = 50
+_NAME_LIMIT, _LARGE = 50, 100
 _BYTES_PER_ROW = 55
 
 
@@ -51,13 +53,18 @@ def read(ingestion: Ingestion, options: AlibabaOptions) -> None:
     profile.ledger.unit = "tasks"
     profile.origins |= {"family": "inferred", "duration": "inferred", "memory": "inferred", "cpu": "inferred"}
     profile.expect_runs(rows)
+    jobs = np.zeros((2, 2), np.int64)
     with progress.stage("Rebuilding jobs", by_job.buckets) as advance:
-        for runs, ledger in ingestion.workers.map(
+        for runs, ledger, own_counts in ingestion.workers.map(
             partial(_rebuild, options.mebibytes("machine_memory")), by_job, ahead=1
         ):
             profile.ledger.absorb(ledger)
             profile.add_runs(runs, resolution=SECOND)
+            jobs += own_counts
             advance(1)
+    dropped_small, dropped_large = jobs[:, 0] / np.maximum(jobs.sum(axis=1), 1)
+    if dropped_large > max(2 * dropped_small, 0.1):
+        profile.findings[LARGE_JOBS_DROPPED] = round(float(dropped_large), 3)
 
 
 def _find_table(ingestion: Ingestion) -> SourceFile:
@@ -97,8 +104,11 @@ def _parse(header: Header, block: bytes) -> pa.Table:
     return table.drop_columns(["task_type", "job_name"]).append_column("job", job)
 
 
-def _rebuild(machine_memory: int, tasks: pa.Table) -> tuple[pa.Table, Ledger]:
-    """`M5_3_4` is task 5, after tasks 3 and 4. `M7_Stg3` has no parent, and `task_…` stands alone."""
+def _rebuild(machine_memory: int, tasks: pa.Table) -> tuple[pa.Table, Ledger, Ints]:
+    """Also counts the jobs, by whether they are large and whether they are kept.
+
+    `M5_3_4` is task 5, after tasks 3 and 4. `M7_Stg3` has no parent, and `task_…` stands alone.
+    """
     names = tasks["task_name"].combine_chunks()
     parsed = pc.extract_regex(names, r"^(?P<role>[A-Za-z]+)(?P<number>\d+)(?P<after>(?:_\d+)*)(?:_|$)")
     role, number, after = (pc.struct_field(parsed, part) for part in ("role", "number", "after"))
@@ -131,7 +141,9 @@ def _rebuild(machine_memory: int, tasks: pa.Table) -> tuple[pa.Table, Ledger]:
         "memory": whole_mebibytes(planned / 100 * machine_memory),
         "cpu": requested_cores(tasks["plan_cpu"].to_numpy() / 100),
     }
-    return pa.table(runs).filter(sieve.kept), ledger
+    sizes, is_kept = np.bincount(sieve.job), np.bincount(sieve.job, sieve.kept) > 0
+    counts = np.bincount(2 * (sizes >= _LARGE) + is_kept, minlength=4).reshape(2, 2)
+    return pa.table(runs).filter(sieve.kept), ledger, counts
 
 
 def _families(role: pa.Array, tasks: pa.Table, planned: np.ndarray) -> pa.Array:

@@ -13,7 +13,17 @@ FAILED_CALLS, SEQUENCES, MIXED_METRICS = "failed_calls", "records_of_sequences",
 TIMELESS, IN_1970, COARSE_CLOCK = "calls_with_no_time", "times_in_1970", "seconds_between_clock_ticks"
 ROUNDED_TO_ZERO, ESTIMATED_SETUPS = "ms_given_to_durations_of_0", "setups_estimated"
 HIDDEN_SETUPS, NO_SETUPS = "cold_starts_not_located", "files_with_no_cold_start_field"
+LARGE_JOBS_DROPPED = "share_of_large_jobs_dropped"
+# Like the ledger, these say how a trace was read. They stay out of its hash, by which earlier instances know it.
+OF_THE_READING = {
+    *(PARTIAL, REPEATED, SAMPLED, FAILED_CALLS, SEQUENCES, MIXED_METRICS, TIMELESS, IN_1970, COARSE_CLOCK),
+    *(ROUNDED_TO_ZERO, ESTIMATED_SETUPS, HIDDEN_SETUPS, NO_SETUPS, LARGE_JOBS_DROPPED),
+}
 _DOUBTS = {
+    LARGE_JOBS_DROPPED: (
+        "{:.0%} of the trace's jobs of 100 tasks or more were dropped, far more than of the others, since it cuts the "
+        "names that list their edges. So large DAGs are too rare here, and tails too short."
+    ),
     UNMATCHED: (
         "Shards seem to be missing: {:.0%} of the finishes have no schedule to match. Shards are in no time order, "
         "so runs were lost and others paired wrongly, and durations may be far too long. Ingest all the shards."

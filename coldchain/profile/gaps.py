@@ -22,23 +22,27 @@ _BINS = len(_EDGES) + 1
 _RUNS_AT_ONCE, _LEAST_PILE = 10_000_000, 2_000_000
 
 
-def measure_gaps(profile: "Profile") -> pa.Table | None:
+def measure_gaps(profile: "Profile", of_jobs: bool = False) -> pa.Table | None:
     """A row per family and bin: its mean `gap`, to four digits, and its `count`. None if the trace has no times.
 
-    The gap from a family's last call round to its first is among them, so its gaps add up to the window.
+    The gap from a family's last call round to its first is among them, so its gaps add up to the window. With
+    `of_jobs`, a call is the beginning of a job, and some families have none.
     """
     tally = _Tally(len(profile.family_table))
     with progress.stage_of_tasks("Measuring gaps", profile.facts.totals["runs"]) as report:
-        for calls in _calls(profile):
+        for calls in _calls(profile, of_jobs):
             tally.add(calls)
             report(len(calls.time))
     if profile.facts.kind == "counts":
         period = profile.facts.window["end"] - profile.facts.window["start"]
     else:
-        period = period_of(int(tally.first.min()), int(tally.last.max()), profile.facts.totals["runs"])
+        period = period_of(
+            int(tally.first.min()), int(tally.last.max()), profile.facts.totals["jobs" if of_jobs else "runs"]
+        )
     if period == 0:
         return None
-    tally.count(np.arange(len(tally.first)), period - (tally.last - tally.first))
+    called = np.flatnonzero(tally.first != NEVER)
+    tally.count(called, period - (tally.last - tally.first)[called])
     bins = tally.pooled()
     kind, number = np.divmod(bins.index.to_numpy(), _BINS)
     mean = (bins["total"] / bins["count"]).to_numpy()
@@ -47,7 +51,7 @@ def measure_gaps(profile: "Profile") -> pa.Table | None:
     return pa.table({"family": profile.family_index[kind], "gap": gap, "count": bins["count"].to_numpy()})
 
 
-def _calls(profile: "Profile") -> Iterator[Calls]:
+def _calls(profile: "Profile", of_jobs: bool) -> Iterator[Calls]:
     """Each family's in order of time."""
     kinds = np.arange(len(profile.family_table))
     if profile.facts.kind == "counts":
@@ -55,9 +59,10 @@ def _calls(profile: "Profile") -> Iterator[Calls]:
         return
     turn = profile.family_table["runs"].cumsum().to_numpy() // _RUNS_AT_ONCE
     for number in np.unique(turn):
-        calls = pd.concat(part[["kind", "time"]][turn[part["kind"]] == number] for part in run_calls(profile))
+        calls = pd.concat(part[["kind", "time"]][turn[part["kind"]] == number] for part in run_calls(profile, of_jobs))
         calls = calls.sort_values("time")
-        yield Calls(calls["kind"].to_numpy(), calls["time"].to_numpy())
+        if len(calls):
+            yield Calls(calls["kind"].to_numpy(), calls["time"].to_numpy())
 
 
 class _Tally:

@@ -20,11 +20,18 @@ from coldchain.errors import ColdchainError, blaming, choose, warn
 from coldchain.files.atomic import replacing_folder
 from coldchain.files.outputs import require_free
 from coldchain.profile.gaps import measure_gaps
+from coldchain.profile.job_model import stage_table, step_table
 from coldchain.profile.layout import FORMAT, QUANTILES, write_tables
+from coldchain.profile.real_jobs import JOB_COLUMNS, RealJobs, RealStages
 from coldchain.strict import Strict
 from coldchain.units import format_counts
 
 BUNDLED = Path(__file__).parent / "bundled"
+_JOB_TABLES = {
+    "stages": "the widths and durations of its jobs",
+    "steps": "the durations of its workflows' steps",
+    "job_gaps": "the times of its jobs",
+}
 _ON_BY_DEFAULT = ("links", "infer_edges")
 
 
@@ -122,6 +129,9 @@ class Profile:
         changes = {"kind": "summary", "source": None, "options": shared, "remake": remake}
         with replacing_folder(Path(output)) as draft:
             write_tables(draft, families, workflows, links, facts.model_dump() | changes, gaps)
+            # These stay out of the hash, so that it is the same as before summaries had them.
+            for name, table in self._job_tables().items():
+                FORMAT.write_table(draft / f"{name}.parquet", _renamed(table, names, "family"))
         return Profile(Path(output))
 
     def top_families(self, count: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -148,7 +158,7 @@ class Profile:
     def fingerprint(self) -> str:
         """Of the files as they are now. The stored hash misses later edits and, from coldchain 1.0, some columns."""
         digest = hashlib.sha256(self.facts.hash.encode())
-        for name in ("families", "workflows", "gaps", "runs/part-*", "counts/part-*"):
+        for name in ("families", "workflows", "gaps", *_JOB_TABLES, "runs/part-*", "counts/part-*"):
             for path in sorted(self.path.glob(f"{name}.parquet")):
                 with path.open("rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -170,6 +180,43 @@ class Profile:
         first = min(self.path.glob("runs/part-*.parquet"), default=None)
         with blaming(first):
             return set(pq.read_schema(first).names) if first else set()
+
+    @property
+    def has_graphs(self) -> bool:
+        """Whether some job has an edge, or several families."""
+        return bool(self.facts.totals["edges"] or self.family_table["jobs"].sum() > self.facts.totals["jobs"])
+
+    def real_jobs(self) -> Iterator[RealJobs]:
+        return (RealJobs.of(part, self.family_index) for part in self.read_parts("runs", JOB_COLUMNS))
+
+    @cached_property
+    def steps(self) -> pa.Table:
+        """Its workflows, with how long each step is for its family."""
+        if self.facts.kind == "summary":
+            return self.read_job_table("steps")
+        return step_table(self.real_jobs(), self.family_table, self.facts.totals)
+
+    def read_job_table(self, name: str) -> pa.Table:
+        """One of those that a summary has if its jobs are not single calls."""
+        path = self.path / f"{name}.parquet"
+        if not path.exists():
+            raise ColdchainError(
+                f"The summary {self.path} lacks {_JOB_TABLES[name]}, which --draw jobs needs. Ingest its trace with "
+                "--summary again, or use --draw tasks."
+            )
+        return FORMAT.read_table(path)
+
+    def _job_tables(self) -> dict[str, pa.Table]:
+        if self.facts.kind == "summary":
+            return {name: self.read_job_table(name) for name in _JOB_TABLES if (self.path / f"{name}.parquet").exists()}
+        if self.facts.totals["jobs"] == self.facts.totals["runs"]:
+            return {}
+        tables = {
+            "stages": stage_table(RealStages.of(self.real_jobs()), self.family_index),
+            "steps": self.steps if self.has_graphs else None,
+            "job_gaps": measure_gaps(self, of_jobs=True),
+        }
+        return {name: table for name, table in tables.items() if table is not None}
 
     def read_gaps(self) -> pa.Table | None:
         """A summary's, unless its trace had no times or it is from coldchain 1.0."""

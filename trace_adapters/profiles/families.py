@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from coldchain.arrays import Ints, grouping_order, offsets_of
+from coldchain.arrays import Ints
 from coldchain.instance.columns import WAITING
 from coldchain.instance.table_form import encode
-from coldchain.profile.layout import PERCENTS, QUANTILES
+from coldchain.profile.layout import QUANTILES, quantiles_by_group
 from trace_adapters.profiles.ledger import Ledger
 from trace_adapters.spill import Spill
 
@@ -54,12 +54,7 @@ def _aggregate(runs: pd.DataFrame) -> pd.DataFrame:
         if column in runs:
             families[column] = groups[column].agg(figure)
     families["duration_mean"] = groups["duration"].mean()
-    durations = runs["duration"].to_numpy()
-    counts = families["runs"].to_numpy()
-    by_duration = np.argsort(durations)
-    durations = durations[by_duration[grouping_order(runs["number"].to_numpy()[by_duration])]]
-    ranks = np.maximum(-(-np.rint(PERCENTS * 10).astype(np.int64) * counts[:, None] // 1000) - 1, 0)
-    families[QUANTILES] = durations[offsets_of(counts)[:-1, None] + ranks]
+    families[QUANTILES] = quantiles_by_group(runs["number"].to_numpy(), runs["duration"].to_numpy())
     return families
 
 
