@@ -13,7 +13,7 @@ import pyarrow as pa
 from coldchain import limits
 from coldchain.arrays import Ints
 from coldchain.errors import ColdchainError, warn
-from coldchain.instance.columns import Columns
+from coldchain.instance.columns import WAITING, Columns
 from coldchain.instance.model import Instance
 from coldchain.instance.parquet_form import Header
 from coldchain.instance.stream import Stream
@@ -24,10 +24,12 @@ from generators.catalogue import Catalogue
 from generators.demands import draw_demands
 from generators.doubts import beside_the_source
 from generators.draft import Draft, DraftSeries, stamped_draft, synthesize
+from generators.jobs.workloads import JobsAtOwnTimes, draw_whole_jobs
 from generators.per_family import PerFamily
+from generators.realism import realism_doubts
 from generators.recipe import Recipe
 from generators.replay import CountsReplay, replay_runs
-from generators.structure.choice import shape_mix
+from generators.structure.choice import is_shaped, shape_mix
 from generators.structure.templates import stamp
 from generators.timing.arrivals import draw_arrivals, jobs_wanted, origin_of_own_calls
 from generators.timing.durations import Durations
@@ -67,6 +69,18 @@ class _Builder:
             recipe = recipe.model_copy(update={"shape": "trace"})
         if shapes_from and "trace" not in shape_mix(recipe):
             raise ColdchainError("shapes-from needs `trace` among the shapes.")
+        if recipe.draws_jobs and not profile:
+            raise ColdchainError("--draw jobs needs a profile, such as bundled:google-2011.")
+        if (
+            recipe.draws_jobs
+            and profile
+            and shapes_from
+            and recipe.arrivals == "per-family"
+            and not recipe.applications
+        ):
+            # Each function begins a workflow of its own, so that workflows recur.
+            functions = int((profile.family_table["family"] != WAITING).sum())
+            recipe = recipe.model_copy(update={"applications": recipe.families or functions})
         self.recipe, self.profile, self.shapes_from = recipe, profile, shapes_from
         self.time_unit, self.memory_unit = (MICROSECONDS, MEBIBYTES) if profile else (ABSTRACT, ABSTRACT)
         self.catalogue = Catalogue.of(profile, recipe)
@@ -82,14 +96,16 @@ class _Builder:
                 )
         self.series: DraftSeries | None = None
         if profile and recipe.arrivals == "per-family":
-            self.series = PerFamily(recipe, self.catalogue, profile, shapes_from)
+            self.series = (JobsAtOwnTimes if recipe.draws_jobs else PerFamily)(
+                recipe, self.catalogue, profile, shapes_from
+            )
         elif profile and recipe.replay and profile.facts.kind == "counts":
             self.series = CountsReplay(recipe, self.catalogue, profile)
 
     def instance(self) -> Instance:
         recipe, profile, draft = self.recipe, self.profile, self._whole_draft()
         family, entries = pd.factorize(draft.entry)
-        duration, scale = _rescaled(_durations(draft, self._new_durations()), recipe)
+        duration, scale = _rescaled(_durations(draft, self._new_durations()), draft, recipe)
         header = self._header(scale)
         memory, setup, setups = self._by_entry(draft.catalogue, scale)
         area = np.asarray(np.bincount(draft.job, duration * memory.astype(np.float64)[draft.entry]), np.float64)
@@ -97,7 +113,7 @@ class _Builder:
         demands, demand_origins = draw_demands(recipe, draft, self.memory_unit)
         families = draft.catalogue.name_array.take(entries), memory[entries], setup[entries]
         columns = _columns(draft, family.astype(np.int32), duration, arrivals.times, families, demands)
-        self._warn_of(columns)
+        self._warn_of(columns, scale, arrivals.scale)
         origins = {"setup": setups.origin, "arrival": arrivals.origin} | demand_origins
         noted = beside_the_source(recipe, profile, columns, scale) if profile else {}
         return Instance(columns, self._described(header, setups, origins, arrivals.scale, noted))
@@ -105,7 +121,7 @@ class _Builder:
     def stream(self, series: DraftSeries) -> Stream:
         assert self.profile is not None
         draft, setups = next(iter(series)), self._by_entry(series.catalogue, 1.0)[2]
-        self._warn_of(next(self._pieces([draft])))
+        self._warn_of(next(self._pieces([draft])), 1.0, 1.0)
         origins = {"setup": setups.origin, "arrival": origin_of_own_calls(self.profile)}
         origins |= draw_demands(self.recipe, draft, self.memory_unit)[1]
         header = self._described(self._header(1.0), setups, origins, 1.0, {})
@@ -129,6 +145,8 @@ class _Builder:
             templates, picks = self.executions.draw(jobs)
             rows = stamp(templates, picks)
             return stamped_draft(self.recipe, self.catalogue, templates, picks, rows, rows.family)
+        if self.recipe.draws_jobs and self.profile:
+            return draw_whole_jobs(self.recipe, self.catalogue, self.profile, self.shapes_from, jobs)
         return synthesize(self.recipe, self.catalogue, self.shapes_from, jobs)
 
     def _workflow_rate(self) -> float | None:
@@ -140,7 +158,7 @@ class _Builder:
         span = 0 if profile.facts.kind == "summary" else float(np.ptp(TraceArrivals.of(profile).times))
         if span and executions > 1.5:
             return (executions - 1) / span
-        if not (recipe.arrivals or recipe.rate or recipe.span or recipe.load):
+        if not (recipe.arrivals or recipe.rate or recipe.rate_curve or recipe.span or recipe.load):
             self.doubts.append("The profile's calls imply no rate, so all executions arrive at once. Give a --rate.")
         return None
 
@@ -157,9 +175,11 @@ class _Builder:
         setup = setups.by_kind[kinds] * ~catalogue.waits(np.arange(len(kinds)))
         return table["memory"].to_numpy()[kinds], setup, setups
 
-    def _warn_of(self, columns: Columns) -> None:
+    def _warn_of(self, columns: Columns, duration_scale: float, arrival_scale: float) -> None:
         if self.profile:
             _warn_if_setup_cannot_matter(columns)
+            scales = duration_scale, arrival_scale
+            self.doubts += realism_doubts(self.recipe, self.profile, self.shapes_from is not None, columns, *scales)
         for doubt in self.doubts:
             warn(doubt)
 
@@ -219,14 +239,16 @@ def _family_durations(draft: Draft, source: Durations | None) -> Ints:
     return source.draw(catalogue.kinds[draft.entry]) if draft.duration is None else draft.duration
 
 
-def _rescaled(durations: Ints, recipe: Recipe) -> tuple[Ints, float]:
+def _rescaled(durations: Ints, draft: Draft, recipe: Recipe) -> tuple[Ints, float]:
     if recipe.median_duration is None:
         return durations, 1.0
-    scale = TIME.parse(recipe.median_duration, MICROSECONDS, "median-duration") / float(np.median(durations))
+    is_barrier = draft.catalogue.waits(draft.entry) & (durations == 1) & recipe.draws_jobs
+    median = float(np.median(durations[~is_barrier] if is_barrier.any() else durations))
+    scale = TIME.parse(recipe.median_duration, MICROSECONDS, "median-duration") / median
     if scale == 0:
         raise ColdchainError("median-duration must be above zero.")
     limits.require_within("The longest duration", int(durations.max()) * scale, limits.TIME)
-    return np.maximum(np.rint(durations * scale), 1).astype(np.int64), scale
+    return np.where(is_barrier, 1, np.maximum(np.rint(durations * scale), 1)).astype(np.int64), scale
 
 
 def _warn_if_setup_cannot_matter(columns: Columns) -> None:
@@ -245,7 +267,7 @@ def _origins(recipe: Recipe, profile: Profile | None, shapes_from: Profile | Non
         origins |= {name: profile.facts.origins[name] for name in ("family", "duration", "memory")}
         if profile.facts.kind != "runs" or recipe.durations == "per-family":
             origins["duration"] = "inferred"
-        if recipe.applications:
+        if recipe.applications or (recipe.draws_jobs and shapes_from):
             origins["family"] = "synthesized"
     if recipe.workflow:
         origins["parents"] = "inferred"
@@ -253,6 +275,8 @@ def _origins(recipe: Recipe, profile: Profile | None, shapes_from: Profile | Non
         origins["parents"] = (
             profile.facts.origins["parents"] if profile and profile.facts.totals["edges"] else "inferred"
         )
+    elif recipe.draws_jobs and profile and not is_shaped(recipe) and recipe.stage_width is None:
+        origins["parents"] = profile.facts.origins["parents"] if profile.facts.totals["edges"] else "measured"
     elif (shapes := shapes_from or profile) and set(shape_mix(recipe)) == {"trace"}:
         origins["parents"] = shapes.facts.origins["parents"]
     return origins

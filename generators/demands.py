@@ -9,6 +9,7 @@ import pyarrow as pa
 from coldchain import limits
 from coldchain.arrays import Floats, Ints
 from coldchain.errors import ColdchainError
+from coldchain.instance.columns import WAITING
 from coldchain.units import ABSTRACT, BYTES
 from generators.draft import Draft
 from generators.recipe import Recipe
@@ -33,7 +34,9 @@ def draw_demands(recipe: Recipe, draft: Draft, memory_unit: str) -> tuple[dict[s
         else:
             columns[column] = _from_trace(table, column, draft)
             origins[column] = profile.facts.origins[column] if column in draft.extras else "inferred"
-    if (waits := draft.catalogue.waits(draft.entry)).any():
+    waits = draft.catalogue.waits(draft.entry)
+    # Each piece of a stream must have the same columns.
+    if waits.any() or (recipe.draws_jobs and WAITING in draft.catalogue.names):
         columns["cpu"] = pa.array(np.where(waits, 0.0, columns.get("cpu", 1.0)))
         origins.setdefault("cpu", "synthesized")
     return columns, origins

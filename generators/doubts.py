@@ -23,7 +23,7 @@ def beside_the_source(recipe: Recipe, profile: Profile, columns: Columns, durati
     span = int(np.ptp(columns.arrival))
     if span == 0 or profile.facts.origins["arrival"] == "synthesized":
         return {}
-    if recipe.rate or recipe.load or (recipe.span and recipe.arrivals != "per-family"):
+    if recipe.rate or recipe.rate_curve or recipe.load or (recipe.span and recipe.arrivals != "per-family"):
         pace = len(columns.job) * duration_scale / span * _span_of(profile) / profile.facts.totals["runs"]
         return {"pace": round(pace, 1)} if pace >= _FAR_BEYOND else {}
     is_whole_log = recipe.replay and profile.facts.kind == "runs" and len(columns.job) == profile.facts.totals["runs"]

@@ -1,7 +1,7 @@
 """An instance before its times are settled, and how one is drawn from a catalogue."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,11 +13,11 @@ from coldchain.instance.windows import joined_structure
 from coldchain.profile.model import Profile
 from generators.catalogue import Catalogue
 from generators.recipe import Recipe
-from generators.structure.choice import as_applications, job_source
+from generators.structure.choice import Applications, job_source
 from generators.structure.job_sources import draw_jobs
 from generators.structure.templates import ANY_FAMILY, Stamped, Template, stamp
 
-_PAPER_TASKS, _PROFILE_TASKS = 1_000, 10_000
+_PAPER_TASKS, PROFILE_TASKS = 1_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Draft:
     parent_start: Ints
     parents: Ints
     extras: dict[str, pa.Array] = field(default_factory=dict)
-    # Only a draft from the trace's own calls has these already.
+    # Only a draft of whole jobs, or from the trace's own calls, has these already.
     duration: Ints | None = None
     arrival: Ints | None = None
     fixed_duration: Ints | None = None  # a workflow's waits, and 0 for other tasks
@@ -48,23 +48,30 @@ class DraftSeries(ABC):
     def joined(self) -> Draft:
         what = "Tasks held in memory (keep fewer families or tasks, or neither rescale nor pace, and use `stream`)"
         limits.require_within(what, self.expected_tasks, limits.TASKS)
-        drafts = list(self)
-        job, parent_start, parents = joined_structure(drafts)
+        return joined_drafts(list(self))
 
-        def arrow(arrays: Iterable[pa.Array]) -> pa.Array:
-            return pa.concat_arrays(list(arrays))
 
-        return Draft(
-            self.catalogue,
-            arrow(draft.job_ids for draft in drafts),
-            arrow(draft.task_ids for draft in drafts),
-            job,
-            np.concatenate([draft.entry for draft in drafts]),
-            parent_start,
-            parents,
-            {name: arrow(draft.extras[name] for draft in drafts) for name in drafts[0].extras},
-            arrival=np.concatenate([np.asarray(draft.arrival) for draft in drafts]),
-        )
+def joined_drafts(drafts: list[Draft]) -> Draft:
+    if len(drafts) == 1:
+        return drafts[0]
+    job, parent_start, parents = joined_structure(drafts)
+
+    def joined(name: str) -> Ints | None:
+        parts = [getattr(draft, name) for draft in drafts]
+        return None if parts[0] is None else np.concatenate(parts)
+
+    return Draft(
+        drafts[0].catalogue,
+        pa.concat_arrays([draft.job_ids for draft in drafts]),
+        pa.concat_arrays([draft.task_ids for draft in drafts]),
+        job,
+        np.concatenate([draft.entry for draft in drafts]),
+        parent_start,
+        parents,
+        {name: pa.concat_arrays([draft.extras[name] for draft in drafts]) for name in drafts[0].extras},
+        joined("duration"),
+        joined("arrival"),
+    )
 
 
 def one_task_jobs(catalogue: Catalogue, entry: Ints, arrival: Ints, first_job: int = 0) -> Draft:
@@ -76,8 +83,9 @@ def one_task_jobs(catalogue: Catalogue, entry: Ints, arrival: Ints, first_job: i
 def synthesize(recipe: Recipe, catalogue: Catalogue, shapes_from: Profile | None, jobs: int | None) -> Draft:
     source = job_source(recipe, catalogue, shapes_from)
     if recipe.applications:
-        source, catalogue = as_applications(source, recipe, catalogue)
-    tasks = None if jobs else recipe.tasks or (_PROFILE_TASKS if catalogue.profile else _PAPER_TASKS)
+        applications = Applications.of(source, recipe, catalogue)
+        source, catalogue = applications.source, applications.with_any_functions(catalogue)
+    tasks = None if jobs else recipe.tasks or (PROFILE_TASKS if catalogue.profile else _PAPER_TASKS)
     templates, picks = draw_jobs(source, recipe.stream("jobs"), tasks, jobs or 0)
     rows = stamp(templates, picks)
     entry = np.where(rows.family == ANY_FAMILY, catalogue.draw(recipe.stream("family"), len(rows.job)), rows.family)

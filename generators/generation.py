@@ -14,8 +14,9 @@ from coldchain.instance.stream import STREAMED_FROM, Stream, Workload
 from coldchain.keywords import with_keywords
 from coldchain.profile.model import Profile, ProfileLike, as_profile
 from generators.building import build, build_stream, library_versions
-from generators.recipe import WORKFLOW_HELP, Recipe
+from generators.recipe import CURVE_HELP, WORKFLOW_HELP, Recipe
 from generators.structure.templates import describe_graph
+from generators.timing.rate_curve import curve_text
 from generators.workflows.documents import definition_text
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Generation(Recipe):
     shapes_from: ProfileLike | None = None
     graphs: Iterable[Graph] | Graph | None = None  # type: ignore[assignment]
     workflow: Annotated[str | Path | Mapping[str, Any] | None, WORKFLOW_HELP] = None  # type: ignore[assignment]
+    rate_curve: Annotated[str | Path | Mapping[Any, Any] | None, CURVE_HELP] = None  # type: ignore[assignment]
 
     def inputs(self) -> tuple[Recipe, Profile | None, Profile | None]:
         options = self.given(but=("profile", "shapes_from"))
@@ -39,6 +41,8 @@ class Generation(Recipe):
             options["graphs"] = [describe_graph(graph, number) for number, graph in enumerate(listed)]
         if self.workflow is not None:
             options["workflow"] = definition_text(self.workflow)
+        if self.rate_curve is not None:
+            options["rate_curve"] = curve_text(self.rate_curve)
         return Recipe.checked(options, "option"), _opened(self.profile), _opened(self.shapes_from)
 
 
@@ -48,6 +52,7 @@ def generate(generation: Generation) -> Instance:
 
     `graphs` are your own job shapes: a node may name its `family`, and `graph["jobs"]` is a graph's weight.
     `workflow` is a file or a dict. `branch`, `map_width`, `call` and `wait` are dicts by state.
+    `rate_curve` is points as text, a dict of rates by time, or a CSV file.
     `shapes_from` is a second profile whose workflows give the shapes.
     """
     return build(*generation.inputs())

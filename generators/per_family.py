@@ -7,20 +7,19 @@ import numpy as np
 import pyarrow as pa
 
 from coldchain import limits
-from coldchain.arrays import Ints, offsets_of
+from coldchain.arrays import Floats, Ints, offsets_of
 from coldchain.errors import ColdchainError, warn
-from coldchain.profile.counted_calls import Calls
 from coldchain.profile.model import Profile
 from coldchain.units import MICROSECONDS, TIME
 from generators.catalogue import Catalogue
 from generators.draft import Draft, DraftSeries, one_task_jobs, stamped_draft
 from generators.recipe import Recipe
-from generators.structure.choice import as_applications, job_source
+from generators.structure.choice import SHAPE_OPTIONS, Applications, job_source
 from generators.structure.job_sources import JobSource, Listed
 from generators.structure.templates import ANY_FAMILY, Template, stamp
 from generators.timing.own_calls import OwnCalls
 
-SHAPING = ("shape", "length", "depth", "width", "density", "graphs", "applications")
+SHAPING = (*SHAPE_OPTIONS, "applications")
 _PIECE_TASKS = 1 << 19
 
 
@@ -33,11 +32,11 @@ class PerFamily(DraftSeries):
         if any(getattr(recipe, option) is not None for option in SHAPING):
             self._source = job_source(recipe, catalogue, shapes_from)
         if recipe.applications:
-            self._source, self.catalogue = as_applications(self._source, recipe, catalogue)
-            named = self._source.first_families()
-            self._first_entry = np.where(named < len(catalogue.names), named, np.arange(len(named)))
+            applications = Applications.of(self._source, recipe, catalogue)
+            self._source, self.catalogue = applications.source, applications.with_any_functions(catalogue)
+            self._first_entry = applications.first_entries(catalogue)
         else:
-            self._first_entry = self._beginners()
+            self._first_entry = beginners(self._source, catalogue)
         self._templates: dict[int, Template] = {}
         self._span = None if recipe.span is None else TIME.parse(recipe.span, MICROSECONDS, "span")
         kinds = catalogue.kinds[self._first_entry]
@@ -52,7 +51,9 @@ class PerFamily(DraftSeries):
         recipe, sizes = self._recipe, self._source.sizes
         job_rng, family_rng = recipe.stream("jobs"), recipe.stream("family")
         jobs, left = 0, recipe.tasks or limits.STREAMED_TASKS + 1
-        for caller, time in self._pieces():
+        for caller, time in self._calls.in_pieces(
+            self._span, max(int(_PIECE_TASKS / (sizes @ self._source.weights)), 1)
+        ):
             picks = caller if recipe.applications else self._pick(self._first_entry[caller], job_rng)
             before = offsets_of(sizes[picks])
             kept = int(np.searchsorted(before[:-1], left))
@@ -67,33 +68,10 @@ class PerFamily(DraftSeries):
         if recipe.tasks:
             warn(f"The span holds only {recipe.tasks - left:,} tasks.")
 
-    def _pieces(self) -> Iterator[Calls]:
-        size = max(int(_PIECE_TASKS / (self._source.sizes @ self._source.weights)), 1)
-        for caller, time in self._calls.until(self._span):
-            yield from (Calls(caller[at : at + size], time[at : at + size]) for at in range(0, len(time), size))
-
-    def _beginners(self) -> Ints:
-        """The entries whose calls can begin a job."""
-        named, entries = self._source.first_families(), np.arange(len(self.catalogue.names))
-        callers = entries[~self.catalogue.waits(entries)]
-        if (named == ANY_FAMILY).any():
-            return callers
-        if idle := len(np.setdiff1d(callers, named)):
-            warn(f"{idle:,} of {len(callers):,} families are first in none of the graphs, so they begin no job.")
-        return np.unique(named)
-
     def _pick(self, entries: Ints, rng: np.random.Generator) -> Ints:
-        """For each call, one of the jobs that name its family first, or that name none."""
-        named = self._source.first_families()
-        if len(named) == 1:
+        if len(self._source.sizes) == 1:
             return np.zeros(len(entries), np.int64)
-        order = np.argsort(named, kind="stable")
-        before = np.append(0, self._source.weights[order].cumsum())
-        unnamed, first, stop = (np.searchsorted(named[order], values) for values in (0, entries, entries + np.int64(1)))
-        drawn = rng.random(len(entries)) * (before[unnamed] + before[stop] - before[first])
-        is_own = (drawn >= before[unnamed]) & (first < stop)
-        place = np.searchsorted(before, np.where(is_own, drawn - before[unnamed] + before[first], drawn), "right") - 1
-        return np.asarray(order[np.minimum(place, np.where(is_own, stop, unnamed) - 1)])
+        return pick_jobs(self._source, entries, rng.random(len(entries)))
 
     def _stamp(self, first: Ints, time: Ints, picks: Ints, last_size: int, rng: np.random.Generator) -> Draft:
         """The last job is cut to `last_size` tasks."""
@@ -111,6 +89,29 @@ class PerFamily(DraftSeries):
         entry = np.where(rows.family == ANY_FAMILY, self.catalogue.draw(rng, len(rows.job)), rows.family)
         entry[rows.task == 0] = first
         return replace(stamped_draft(self._recipe, self.catalogue, templates, numbers, rows, entry), arrival=time)
+
+
+def beginners(source: JobSource, catalogue: Catalogue, warns: bool = True) -> Ints:
+    """The entries whose calls can begin a job."""
+    named, entries = source.first_families(), np.arange(len(catalogue.names))
+    callers = entries[~catalogue.waits(entries)]
+    if (named == ANY_FAMILY).any():
+        return callers
+    if warns and (idle := len(np.setdiff1d(callers, named))):
+        warn(f"{idle:,} of {len(callers):,} families are first in none of the graphs, so they begin no job.")
+    return np.unique(named)
+
+
+def pick_jobs(source: JobSource, entries: Ints, luck: Floats) -> Ints:
+    """For each call, one of the jobs that name its family first, or that name none. `luck` is from 0 to 1."""
+    named = source.first_families()
+    order = np.argsort(named, kind="stable")
+    before = np.append(0, source.weights[order].cumsum())
+    unnamed, first, stop = (np.searchsorted(named[order], values) for values in (0, entries, entries + np.int64(1)))
+    drawn = luck * (before[unnamed] + before[stop] - before[first])
+    is_own = (drawn >= before[unnamed]) & (first < stop)
+    place = np.searchsorted(before, np.where(is_own, drawn - before[unnamed] + before[first], drawn), "right") - 1
+    return np.asarray(order[np.minimum(place, np.where(is_own, stop, unnamed) - 1)])
 
 
 def follows_workflows(recipe: Recipe, has_lender: bool) -> bool:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 JOBS, _WORKFLOW = "Jobs and families", "A workflow definition"
 _TIMES, _ARRIVALS = "Durations, setups, CPU and output", "Arrivals"
 WORKFLOW_HELP = Help("Draw executions of this Step Functions definition, in JSON or YAML.", _WORKFLOW, "FILE")
+CURVE_HELP = Help("A rate that changes: 0s=50/s,10min=500/s,20min=50/s, or a CSV of time and rate.", _ARRIVALS, "T=R,…")
 _SEED, _SHARE = Field(ge=0, lt=2**63), Field(ge=0, le=1)
 _NOT_WITH_REPLAY = ("shape", "length", "depth", "width", "density", "graphs", "applications", "popularity")
 # The random streams that settle what the functions and applications are, and not when or how long they run.
@@ -40,23 +41,30 @@ class Recipe(Strict):
     population_seed: Annotated[
         int | None, _SEED, Help("Fixes the functions and applications, whatever the seed.", JOBS)
     ] = None
+    draw: Annotated[
+        Literal["tasks", "jobs"] | None,
+        Help("jobs: whole jobs like the trace's (recommended). tasks (default): each task by itself.", JOBS),
+    ] = None
     # Structure
     shape: Annotated[
         str | None,
         Help(
-            "chain (default), out-tree, in-tree, fork-join, layered, series-parallel, trace, or a mix: "
+            "chain (default for tasks), out-tree, in-tree, fork-join, layered, series-parallel, trace, or a mix: "
             "chain:3,layered:1.",
             JOBS,
         ),
     ] = None
     length: Annotated[
-        str | int | None, Help("Tasks in a job. Default 2-10, or 10-20 with no profile.", JOBS, "A-B")
+        str | int | None, Help("Tasks in a job, or stages. Default 2-10, or 10-20 with no profile.", JOBS, "A-B")
     ] = None
     depth: Annotated[str | int | None, Help("Levels in a job.", JOBS, "A-B")] = None
     width: Annotated[int | None, Field(ge=1), Help("The most tasks on one level.", JOBS)] = None
     density: Annotated[float | None, _SHARE, Help("layered: the chance of each optional edge. Default 0.2.", JOBS)] = (
         None
     )
+    stage_width: Annotated[
+        str | int | None, Help("With --draw jobs: the tasks in each node of a shape.", JOBS, "A-B")
+    ] = None
     graphs: Annotated[list[GivenGraph] | None, Field(min_length=1)] = None
     # A recipe holds the definition's text, not its file's name.
     workflow: Annotated[str | None, WORKFLOW_HELP] = None
@@ -119,6 +127,7 @@ class Recipe(Strict):
         ),
     ] = None
     rate: Annotated[str | float | None, Help("Jobs per time, like 100/s.", _ARRIVALS)] = None
+    rate_curve: Annotated[str | None, CURVE_HELP] = None
     span: Annotated[Amount | None, Help("How long jobs keep arriving, like 10min.", _ARRIVALS)] = None
     load: Annotated[float | None, Field(gt=0), Help("Pace arrivals to this load on the machines.", _ARRIVALS)] = None
     machines: Annotated[int | None, Field(ge=1, le=limits.MACHINES), Help("For a load: how many.", _ARRIVALS)] = None
@@ -141,10 +150,28 @@ class Recipe(Strict):
 
     @model_validator(mode="after")
     def _refuse_options_without_effect(self) -> Self:
-        paced = self.rate is not None or self.span is not None or self.load is not None
+        paced = self.rate is not None or self.span is not None or self.load is not None or self.rate_curve
         clash = next((name for name in _NOT_WITH_REPLAY if getattr(self, name) is not None), None)
         per_family = self.arrivals == "per-family"
+        whole = next((name for name in ("replay", "workflow", "popularity") if getattr(self, name)), None)
         for broken, message in (
+            (
+                self.draws_jobs and whole,
+                f"--draw jobs takes its jobs and families from the trace, so it takes no {whole}.",
+            ),
+            (
+                self.draws_jobs and self.durations == "per-family",
+                "--draw jobs gives each job durations of its own, so it takes no per-family ones.",
+            ),
+            (self.stage_width is not None and not self.draws_jobs, "stage-width needs --draw jobs."),
+            (
+                self.rate_curve and (self.rate or self.span or self.load or self.tasks or self.replay),
+                "rate-curve fixes the jobs and their times, so it takes no rate, span, load, tasks or replay.",
+            ),
+            (
+                self.rate_curve and self.arrivals not in (None, "poisson", "bursty"),
+                "rate-curve is for poisson or bursty arrivals.",
+            ),
             (self.replay and clash, f"replay keeps the trace's own jobs and families, so it takes no {clash}."),
             (
                 self.workflow and (clash or self.families or self.replay),
@@ -197,6 +224,10 @@ class Recipe(Strict):
     def stored(cls, options: dict[str, Any]) -> Self:
         """From an instance's header. coldchain 1.0 took an empty text for an option left out."""
         return cls.checked({key: value for key, value in options.items() if value != ""}, "option")
+
+    @property
+    def draws_jobs(self) -> bool:
+        return self.draw == "jobs"
 
     @property
     def keeps_own_calls(self) -> bool:

@@ -27,6 +27,7 @@ from coldchain.simulator.simulation import simulate
 from generators.generation import instance_or_stream
 from generators.recipe import Recipe
 from generators.structure.choice import shape_mix
+from generators.timing.rate_curve import curve_text
 from generators.workflows.documents import definition_text
 from pipeline.studies.cases import CaseRunner
 from pipeline.studies.definition import make_plan
@@ -84,8 +85,10 @@ def run_trace(
     options.pop("shapes_from", None)
     if "workflow" in options:
         options["workflow"] = definition_text(options["workflow"])
+    if "rate_curve" in options:
+        options["rate_curve"] = curve_text(options["rate_curve"])
     shape_mix(Recipe.checked(options, "option"))
-    inputs = [source, trace.get("usage"), workload.get("shapes_from"), workload.get("workflow"), *platform.files]
+    inputs = [source, trace.get("usage"), *map(workload.get, ("shapes_from", "workflow")), *platform.files]
     with _workspace(output, *inputs) as folder:
         profile = ingest(adapter, source, folder / "profile", **trace)
         if "machines" not in platform.keys:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import networkx as nx
 import numpy as np
@@ -16,6 +16,19 @@ from generators.recipe import GivenGraph
 ANY_FAMILY = -1
 
 
+class Scores(NamedTuple):
+    """How long each step is for its family, as in a profile's `steps`."""
+
+    means: list[float]
+    spreads: list[float]
+    together: float
+
+    @classmethod
+    def plain(cls, steps: int, together: float) -> "Scores":
+        """Each step has its family's own distribution."""
+        return cls([0.0] * steps, [1.0] * steps, together)
+
+
 @dataclass(frozen=True)
 class Template:
     """Parents come before their children."""
@@ -25,6 +38,8 @@ class Template:
     app: int = -1
     durations: list[int] | None = None  # 0 for a task whose duration is drawn
     states: float = 0  # that a workflow enters, besides its calls
+    scores: Scores | None = None
+    lengths: list[float] | None = None  # of the steps in the trace that lent it
 
     @classmethod
     def of(cls, graph: "nx.DiGraph[int]") -> Self:

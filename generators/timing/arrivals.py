@@ -11,6 +11,8 @@ from coldchain.instance.parquet_form import Header
 from coldchain.profile.model import Profile
 from coldchain.units import MEMORY, TIME, parse_rate
 from generators.recipe import Recipe
+from generators.timing.own_calls import OwnCalls
+from generators.timing.rate_curve import RateCurve
 from generators.timing.trace_arrivals import TraceArrivals
 
 DEFAULT_CV = 3.0
@@ -24,7 +26,9 @@ class Arrivals:
 
 
 def jobs_wanted(recipe: Recipe, time_unit: str) -> int | None:
-    """The number of jobs, where a rate and a span fix it."""
+    """The number of jobs, where a curve, or a rate and a span, fix it."""
+    if recipe.rate_curve:
+        return RateCurve.parse(recipe.rate_curve, time_unit).jobs
     if recipe.rate is None or recipe.span is None:
         return None
     return max(round(parse_rate(recipe.rate, time_unit, "rate") * TIME.parse(recipe.span, time_unit, "span")), 1)
@@ -42,6 +46,10 @@ def draw_arrivals(
     if recipe.arrivals == "per-family" and profile and replayed is not None:
         return Arrivals(replayed, origin_of_own_calls(profile))
     jobs, rng = len(job_area), recipe.stream("arrival")
+    if recipe.rate_curve:
+        variance = (recipe.cv or DEFAULT_CV) ** 2 if recipe.cv or recipe.arrivals == "bursty" else 1.0
+        steady = rng.gamma(1 / variance, variance, jobs + 1).clip(1e-300).cumsum()
+        return Arrivals(_whole(RateCurve.parse(recipe.rate_curve, header.time_unit).times_at(steady[:-1] / steady[-1])))
     rate = _rate(recipe, header, job_area) or (own_rate and own_rate / header.duration_scale)
     pattern = recipe.arrivals or (
         "bursty" if recipe.cv else "trace" if recipe.replay else "poisson" if rate else "zero"
@@ -59,16 +67,28 @@ def draw_arrivals(
         return Arrivals(_whole(drawn))
     if profile is None:
         raise ColdchainError("The arrivals `trace` need a profile.")
-    times = TraceArrivals.of(profile).draw(jobs, recipe.span is not None, rng) if replayed is None else replayed
+    times = _of_the_trace(recipe, profile).draw(jobs, recipe.span is not None, rng) if replayed is None else replayed
     if replayed is None and jobs > (known := profile.facts.totals["jobs"]):
         warn(f"The trace has {known:,} arrivals, so its pattern repeats to give {jobs:,}.")
     if times.max() == 0 and jobs > 1 and rate:
         raise ColdchainError(
             "These jobs all arrived at once, so they have no pattern to pace. Choose poisson arrivals."
         )
-    # Unless paced, a trace keeps step with its rescaled durations, and so keeps its concurrency.
-    scale = (jobs - 1) / rate / float(times.max()) if rate and jobs > 1 else header.duration_scale
-    return Arrivals(_whole(times.astype(np.float64) * scale), profile.facts.origins["arrival"], scale)
+    # Unless paced, arrivals keep step with rescaled tasks. Setups do not, so whole jobs keep their real times.
+    unpaced = 1.0 if recipe.draws_jobs else header.duration_scale
+    scale = (jobs - 1) / rate / float(times.max()) if rate and jobs > 1 else unpaced
+    return Arrivals(_whole(times.astype(np.float64) * scale), origin_of_own_calls(profile), scale)
+
+
+def _of_the_trace(recipe: Recipe, profile: Profile) -> TraceArrivals:
+    """For whole jobs, a summary gives those of all its families together."""
+    if not (recipe.draws_jobs and profile.facts.kind == "summary"):
+        return TraceArrivals.of(profile)
+    limits.require_within("Arrivals in the trace", profile.facts.totals["jobs"], limits.TASKS)
+    calls = OwnCalls(profile, recipe, np.arange(len(profile.family_table)), only_first=True)
+    return TraceArrivals(
+        *np.unique(np.concatenate([time for _, time in calls.until(calls.period)]), return_counts=True), 0
+    )
 
 
 def origin_of_own_calls(profile: Profile) -> str:

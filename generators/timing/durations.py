@@ -16,36 +16,47 @@ _KNOT_BELOW, _SLOPES = np.searchsorted(PERCENTS, np.arange(100), "right") - 1, 1
 _SORTED_RUNS: weakref.WeakKeyDictionary[Profile, Ints] = weakref.WeakKeyDictionary()
 
 
+class Quantiles:
+    """Rows of PERCENTS, between which values lie on a log scale."""
+
+    def __init__(self, table: Ints | Floats) -> None:
+        logs = np.log(table)
+        # Side by side, so that a draw reads memory once.
+        self._log_and_rise = (logs + 1j * np.diff(logs, append=logs[:, -1:])).ravel()
+
+    def at(self, rows: Ints, shares: Floats) -> Floats:
+        # As np.interp would, to the last bit, but with a table in place of its search.
+        percent = shares * 100
+        below = _KNOT_BELOW.take(percent.astype(np.int64), mode="clip") + (percent >= PERCENTS[-2])
+        place = _SLOPES.take(below) * (percent - PERCENTS.take(below)) + below
+        knot = place.astype(np.int64)
+        piece = self._log_and_rise.take(rows * np.int64(len(PERCENTS)) + knot)
+        return np.asarray(np.exp(piece.real + (place - knot) * piece.imag))
+
+
 class Durations:
-    """One of the family's real runs or, where a profile has none, a point between its quantiles on a log scale."""
+    """One of the family's real runs or, where a profile has none, a point between its quantiles."""
 
     def __init__(self, profile: Profile, rng: np.random.Generator) -> None:
         self._profile, self._rng = profile, rng
         self._counts = profile.family_table["runs"].to_numpy()
         self._first_run = offsets_of(self._counts)
-        logs = np.log(profile.family_table[QUANTILES].to_numpy())
-        # Side by side, so that a draw reads memory once.
-        self._log_and_rise = (logs + 1j * np.diff(logs, append=logs[:, -1:])).ravel()
+        self._quantiles = Quantiles(profile.family_table[QUANTILES].to_numpy())
 
     def draw(self, kinds: Ints) -> Ints:
         durations = np.empty(len(kinds), np.int64)
         for start in range(0, len(kinds), _CHUNK):
             rows = kinds[start : start + _CHUNK]
-            share = self._rng.random(len(rows))
-            if self._profile.facts.kind == "runs":
-                runs = self._first_run[rows] + (share * self._counts[rows]).astype(np.int64)
-                durations[start : start + _CHUNK] = sorted_runs(self._profile)[runs]
-            else:
-                durations[start : start + _CHUNK] = self._between_quantiles(rows, share * 100)
+            durations[start : start + _CHUNK] = self.at(rows, self._rng.random(len(rows)))
         return durations
 
-    def _between_quantiles(self, rows: Ints, percent: Floats) -> Floats:
-        # As np.interp would, to the last bit, but with a table in place of its search.
-        below = _KNOT_BELOW.take(percent.astype(np.int64)) + (percent >= PERCENTS[-2])
-        place = _SLOPES.take(below) * (percent - PERCENTS.take(below)) + below
-        knot = place.astype(np.int64)
-        piece = self._log_and_rise.take(rows * np.int64(len(PERCENTS)) + knot)
-        return np.asarray(np.rint(np.exp(piece.real + (place - knot) * piece.imag)))
+    def at(self, kinds: Ints, shares: Floats) -> Ints:
+        """Those that outlast that share of their family's."""
+        if self._profile.facts.kind != "runs":
+            return np.rint(self._quantiles.at(kinds, shares)).astype(np.int64)
+        counts = self._counts[kinds]
+        ranks = np.minimum((shares * counts).astype(np.int64), counts - 1)
+        return np.asarray(sorted_runs(self._profile)[self._first_run[kinds] + ranks])
 
 
 def sorted_runs(profile: Profile) -> Ints:

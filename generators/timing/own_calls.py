@@ -33,14 +33,19 @@ def delays(recipe: Recipe, kinds: Ints, families: int) -> Ints:
 class OwnCalls:
     """Caller `c` is the family of row `kinds[c]`, or a copy of it. Times count from the start of the window.
 
-    With `only_first`, a profile of runs gives one call for each job.
+    With `only_first`, there is one call for each job.
     """
 
     def __init__(self, profile: Profile, recipe: Recipe, kinds: Ints, only_first: bool = False) -> None:
         self._profile, self._recipe, self._kinds = profile, recipe, kinds
         facts, self.calls_by_caller = profile.facts, profile.family_table["runs"].to_numpy()[kinds]
         if facts.kind == "summary":
-            self._gaps = ShuffledGaps(profile)
+            # Under --draw tasks, a summary's workflows have always begun at every call.
+            self._gaps = ShuffledGaps(profile, of_jobs=only_first and recipe.draws_jobs)
+            if recipe.draws_jobs:
+                self.calls_by_caller = self._gaps.calls_by_kind[kinds]
+            if not self.calls_by_caller.any():
+                raise ColdchainError("None of these families ever begins a job. Choose more of them.")
             self.period = self._gaps.period
         elif facts.kind == "counts":
             self.period = facts.window["end"] - facts.window["start"]
@@ -55,6 +60,10 @@ class OwnCalls:
                 yield Calls(caller[:kept], time[:kept])
             if kept < len(time):
                 return
+
+    def in_pieces(self, span: int | None, size: int) -> Iterator[Calls]:
+        for caller, time in self.until(span):
+            yield from (Calls(caller[at : at + size], time[at : at + size]) for at in range(0, len(time), size))
 
     def _for_ever(self, span: int | None) -> Iterator[Calls]:
         kinds, copies = self._kinds, copy_numbers(self._kinds)

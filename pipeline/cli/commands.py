@@ -120,7 +120,8 @@ def generate(
     if remake and workload:
         extra = next(iter(workload)).replace("_", "-")
         raise ColdchainError(f"--remake follows the stored recipe, so it takes no --{extra}.")
-    require_free(output, "instance", [profile, remake, shapes_from, workload.get("workflow")])
+    curve_file = None if "=" in workload.get("rate_curve", "=") else workload["rate_curve"]
+    require_free(output, "instance", [profile, remake, shapes_from, workload.get("workflow"), curve_file])
     make = partial(generation.remake, remake) if remake else generation.instance_or_stream
     instance = make(profile, shapes_from=shapes_from, **workload)
     instance.save(output)

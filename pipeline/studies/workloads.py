@@ -15,6 +15,7 @@ from coldchain.instance.model import Instance, InstanceLike, as_instance
 from coldchain.profile.model import Profile, as_profile
 from generators.building import build
 from generators.recipe import Recipe
+from generators.timing.rate_curve import RateCurve, curve_text
 from generators.workflows.documents import definition_text
 from pipeline.studies.lists import MOST_VARIANTS, distinct
 from pipeline.studies.plan import Workload
@@ -51,6 +52,10 @@ def read_workloads(
     paths = {role: _located(options.pop(role), folder) for role in _INPUTS if role in options}
     if "workflow" in options:
         options["workflow"] = definition_text(options["workflow"], folder)
+    if "rate_curve" in options:
+        curves = options["rate_curve"]
+        is_swept = isinstance(curves, list)
+        options["rate_curve"] = [curve_text(one, folder) for one in curves] if is_swept else curve_text(curves, folder)
     profiles = {role: as_profile(path) for role, path in paths.items()}
     inputs: dict[str, tuple[str | Instance, str]] = {
         role: (paths[role], profile.fingerprint) for role, profile in profiles.items()
@@ -93,9 +98,12 @@ def _in_words(profiles: dict[str, Profile]) -> str:
 def _sample(recipe: Recipe, profile: Profile | None, shapes_from: Profile | None) -> tuple[int, Instance]:
     """About how many tasks the recipe makes, and a few of them."""
     with warnings.catch_warnings(action="ignore"):
-        sample = build(
-            recipe.model_copy(update={"tasks": 1, "span": None if recipe.rate else recipe.span}), profile, shapes_from
-        )
+        fewer = {"tasks": 1, "span": None if recipe.rate else recipe.span}
+        if recipe.rate_curve:
+            fewer |= {"rate_curve": None, "rate": "1/s" if profile else "1"}
+        sample = build(recipe.model_copy(update=fewer), profile, shapes_from)
+    if recipe.rate_curve:
+        return RateCurve.parse(recipe.rate_curve, sample.time_unit).jobs, sample
     usual = 1_000 if profile is None else profile.facts.totals["runs"] if recipe.keeps_own_calls else 10_000
     return recipe.tasks or (100_000 if recipe.workflow else usual), sample
 

@@ -1,0 +1,1 @@
+"""Whole jobs like a trace's own, for `--draw jobs`."""
