@@ -13,7 +13,7 @@ _PERCENTS = {"min": 0, "p5": 5, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99
 
 
 def formatter_of(field: str, time_unit: str = MICROSECONDS, memory_unit: str = MEBIBYTES) -> Callable[[Any], str]:
-    if field in ("duration", "mean_duration", "setup", "arrival", "latency"):
+    if field in ("duration", "mean_duration", "setup", "arrival", "critical_path") or field.startswith("latency"):
         return partial(format_time, unit=time_unit)
     if field == "memory":
         return lambda value: "–" if np.isnan(value) else format_memory(round(value), memory_unit)

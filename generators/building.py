@@ -24,6 +24,7 @@ from generators.catalogue import Catalogue
 from generators.demands import draw_demands
 from generators.doubts import beside_the_source
 from generators.draft import Draft, DraftSeries, stamped_draft, synthesize
+from generators.jobs.widening import BARRIER
 from generators.jobs.workloads import JobsAtOwnTimes, draw_whole_jobs
 from generators.per_family import PerFamily
 from generators.realism import realism_doubts
@@ -242,13 +243,13 @@ def _family_durations(draft: Draft, source: Durations | None) -> Ints:
 def _rescaled(durations: Ints, draft: Draft, recipe: Recipe) -> tuple[Ints, float]:
     if recipe.median_duration is None:
         return durations, 1.0
-    is_barrier = draft.catalogue.waits(draft.entry) & (durations == 1) & recipe.draws_jobs
+    is_barrier = draft.catalogue.waits(draft.entry) & (durations == BARRIER) & recipe.draws_jobs
     median = float(np.median(durations[~is_barrier] if is_barrier.any() else durations))
     scale = TIME.parse(recipe.median_duration, MICROSECONDS, "median-duration") / median
     if scale == 0:
         raise ColdchainError("median-duration must be above zero.")
     limits.require_within("The longest duration", int(durations.max()) * scale, limits.TIME)
-    return np.where(is_barrier, 1, np.maximum(np.rint(durations * scale), 1)).astype(np.int64), scale
+    return np.where(is_barrier, BARRIER, np.maximum(np.rint(durations * scale), 1)).astype(np.int64), scale
 
 
 def _warn_if_setup_cannot_matter(columns: Columns) -> None:
@@ -275,7 +276,9 @@ def _origins(recipe: Recipe, profile: Profile | None, shapes_from: Profile | Non
         origins["parents"] = (
             profile.facts.origins["parents"] if profile and profile.facts.totals["edges"] else "inferred"
         )
-    elif recipe.draws_jobs and profile and not is_shaped(recipe) and recipe.stage_width is None:
+    elif recipe.stage_width is not None:
+        origins["parents"] = "synthesized"
+    elif recipe.draws_jobs and profile and not is_shaped(recipe):
         origins["parents"] = profile.facts.origins["parents"] if profile.facts.totals["edges"] else "measured"
     elif (shapes := shapes_from or profile) and set(shape_mix(recipe)) == {"trace"}:
         origins["parents"] = shapes.facts.origins["parents"]

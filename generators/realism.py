@@ -34,7 +34,7 @@ def realism_doubts(
         yield from _unlike_mean(recipe, profile, columns, duration_scale)
     if recipe.draws_jobs or recipe.keeps_own_calls:
         return
-    if not is_shaped(recipe) and profile.facts.totals["jobs"] == profile.facts.totals["runs"]:
+    if not is_shaped(recipe) and profile.has_single_calls:
         yield (
             "The trace has only single calls, but each job here is a made-up chain of 2 to 10, and takes that much "
             "longer. For single calls, pass --draw jobs. To keep chains, pass --shape chain."

@@ -126,14 +126,15 @@ def _against(subject: Instance | Profile, path: str, against: str) -> Descriptio
         if (~invented).any()
         else "No field taken from this trace is far from it."
     )
-    if (table["verdict"] == "noisy").any():
-        finding += " The mean duration is over 10% off, but the trace's tail is heavy enough for that to be chance."
+    if noisy := ", ".join(table["field"][table["verdict"] == "noisy"]):
+        finding += f" Too few to tell a difference from chance: {noisy}."
     if invented.any():
         finding += f" Synthesized, and unlike the trace: {', '.join(far['field'][invented])}."
-    shown = table.assign(ks=table["ks"].map(lambda ks: "–" if np.isnan(ks) else f"{ks:.3f}"))
+    shown = table.assign(ks=table["ks"].map(lambda ks: "–" if np.isnan(ks) else f"{ks:.3f}")).drop(columns="note")
     for column in ("value", "source", "wasserstein"):
         shown[column] = [formatter_of(name)(value) for name, value in zip(table["field"], table[column], strict=True)]
     description = Description(subject, f"{path} against {against}", finding, {"finding": finding}, compared=compared)
+    description.lines += [note for note in table["note"].unique() if note]
     description.tables["fields"] = Table(
         "Distance from the trace (values are medians, with rescaling undone)", table, shown
     )

@@ -182,6 +182,11 @@ class Profile:
             return set(pq.read_schema(first).names) if first else set()
 
     @property
+    def has_single_calls(self) -> bool:
+        """Whether every job is one."""
+        return self.facts.totals["jobs"] == self.facts.totals["runs"]
+
+    @property
     def has_graphs(self) -> bool:
         """Whether some job has an edge, or several families."""
         return bool(self.facts.totals["edges"] or self.family_table["jobs"].sum() > self.facts.totals["jobs"])
@@ -209,7 +214,7 @@ class Profile:
     def _job_tables(self) -> dict[str, pa.Table]:
         if self.facts.kind == "summary":
             return {name: self.read_job_table(name) for name in _JOB_TABLES if (self.path / f"{name}.parquet").exists()}
-        if self.facts.totals["jobs"] == self.facts.totals["runs"]:
+        if self.has_single_calls:
             return {}
         tables = {
             "stages": stage_table(RealStages.of(self.real_jobs()), self.family_index),

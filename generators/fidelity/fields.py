@@ -1,8 +1,9 @@
 """How far an instance is from its trace."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -11,12 +12,18 @@ from scipy import stats
 
 from coldchain.arrays import Floats, Ints
 from coldchain.errors import ColdchainError
+from coldchain.instance.columns import Columns
 from coldchain.instance.model import Instance, InstanceLike, as_instance
 from coldchain.instance.table_form import encode
 from coldchain.profile.model import Profile, as_profile
 from coldchain.units import ABSTRACT
-from generators.fidelity.timing import FidelityRow, timing_rows
-from generators.recipe import has_traced_shapes
+from generators.fidelity.outcome import OUTCOME_FIELDS, outcome_rows
+from generators.fidelity.replays import modelled_jobs, replay_of, unscaled
+from generators.fidelity.rows import Row
+from generators.fidelity.timing import timing_rows
+from generators.fidelity.whole_jobs import JOB_FIELDS, job_values
+from generators.jobs.widening import BARRIER
+from generators.recipe import Recipe, has_traced_shapes
 from generators.timing.durations import Durations, sorted_runs
 from generators.timing.trace_arrivals import TraceArrivals
 
@@ -27,10 +34,10 @@ _CORRELATION_TOLERANCE = 0.1
 _BURSTINESS_FACTOR = 1.5
 _SAMPLE = 500_000
 _STRUCTURE = ("size", "depth", "width")
+_OF_TASKS = ("duration", "memory", "mean_duration", "correlation", "setup")
+_CORRELATED = {"correlation": ("duration", "memory"), "parent_child": ("parent", "child")}
 _ORIGIN_OF = {
-    "size": "parents",
-    "depth": "parents",
-    "width": "parents",
+    **dict.fromkeys((*_STRUCTURE, *JOB_FIELDS), "parents"),
     "burstiness": "arrival",
     "correlation": "duration",
     "mean_duration": "duration",
@@ -39,19 +46,19 @@ _ORIGIN_OF = {
 
 @dataclass(frozen=True)
 class Sample:
-    """Values by field, in the trace's own scale. `duration` and `memory` are paired by task."""
+    """Values by field, in the trace's own scale. Those in _CORRELATED are paired."""
 
     values: dict[str, Ints | Floats]
     origins: dict[str, str]
+    jobs: Columns | None = None  # to simulate
+    independent_tasks: float = math.inf  # as many as its tasks are worth, if whole jobs were drawn
 
     def statistic(self, field: str) -> float:
-        if _ORIGIN_OF.get(field) == "duration" and "duration" not in self.values:
-            return math.nan
-        if field == "correlation":
-            duration, memory = self.values["duration"], self.values["memory"]
-            return float(stats.spearmanr(duration, memory)[0]) if np.ptp(duration) and np.ptp(memory) else math.nan
+        if field in _CORRELATED:
+            first, second = (self.values.get(name, np.zeros(1)) for name in _CORRELATED[field])
+            return float(stats.spearmanr(first, second)[0]) if np.ptp(first) and np.ptp(second) else math.nan
         if field == "mean_duration":
-            return float(self.values["duration"].mean())
+            return float(self.values["duration"].mean()) if "duration" in self.values else math.nan
         if field == "burstiness":
             gaps = self.values.get("gaps", np.zeros(0))
             return float(gaps.std() / gaps.mean()) if gaps.any() else math.nan
@@ -59,10 +66,11 @@ class Sample:
 
 
 def fidelity(subject: InstanceLike | Profile, profile: Profile | str | Path) -> pd.DataFrame:
-    """Compare an instance, or another profile, with a profile. Declared rescaling is undone first.
+    """Compare an instance, or another profile, with a profile: tasks, whole jobs, and the results of simulating both.
 
     A row per field: its origin, its `value` and the `source`'s (medians, or the statistic itself), the KS and
-    Wasserstein distances, and a verdict of `close`, `far`, `noisy` (too few tasks to tell) or `no source`.
+    Wasserstein distances, and a verdict of `close`, `far`, `noisy` (too few to tell), `not judged` or `no source`.
+    A `note` says what could not be compared. Declared rescaling is undone first.
     """
     opened, source = open_either(subject), as_profile(profile)
     return compare(opened, source, *samples(opened, source))
@@ -70,14 +78,33 @@ def fidelity(subject: InstanceLike | Profile, profile: Profile | str | Path) -> 
 
 def samples(subject: Instance | Profile, source: Profile) -> tuple[Sample, Sample]:
     if isinstance(subject, Profile):
-        return sample_of_profile(subject, False), sample_of_profile(source, False)
-    sample = sample_of_profile(source, has_traced_shapes(subject.header.recipe))
+        return _with_jobs(sample_of_profile(subject, False), subject), _with_jobs(
+            sample_of_profile(source, False), source
+        )
+    ours, stored = _of_instance(subject), subject.header.recipe or {}
+    sample = _with_jobs(sample_of_profile(source, has_traced_shapes(stored)), source)
+    owed = set(sample.values)
+    if has_traced_shapes(stored) and not source.has_graphs:
+        owed -= {*JOB_FIELDS}
     # An instance that mixes two profiles owes each only the fields that it took from it.
-    lender = (subject.header.recipe or {}).get("shapes_from_hash")
-    if lender and lender != (subject.header.recipe or {}).get("profile_hash"):
-        owed = {name: v for name, v in sample.values.items() if (name in _STRUCTURE) == (lender == source.facts.hash)}
-        sample = Sample(owed, sample.origins)
-    return _of_instance(subject), sample
+    if _is_mixed(stored):
+        lent = {*_STRUCTURE, "parent", "child"}
+        owed = owed & lent if stored["shapes_from_hash"] == source.facts.hash else owed - lent - {*JOB_FIELDS}
+    return ours, replace(sample, values={name: values for name, values in sample.values.items() if name in owed})
+
+
+def _is_mixed(stored: dict[str, Any]) -> bool:
+    return stored.get("shapes_from_hash") not in (None, stored.get("profile_hash"))
+
+
+def _with_jobs(sample: Sample, profile: Profile) -> Sample:
+    replay, durations = replay_of(profile), sample.values["duration"]
+    values: dict[str, Ints | Floats] = {}
+    if profile.has_single_calls:
+        values = {"critical_path": durations, "functions": np.ones(1, np.int64)}
+    elif jobs := modelled_jobs(profile) if profile.facts.kind == "summary" else replay:
+        values = job_values(jobs)
+    return Sample(sample.values | values, sample.origins, replay)
 
 
 def open_either(source: InstanceLike | Profile) -> Instance | Profile:
@@ -87,52 +114,93 @@ def open_either(source: InstanceLike | Profile) -> Instance | Profile:
 
 
 def compare(subject: Instance | Profile, profile: Profile, ours: Sample, source: Sample) -> pd.DataFrame:
-    rows: list[FidelityRow] = []
-    for field in (
-        "duration",
-        "memory",
-        "mean_duration",
-        "correlation",
-        "setup",
-        "size",
-        "depth",
-        "width",
-        "burstiness",
-    ):
-        value, wanted = ours.statistic(field), source.statistic(field)
-        ks = wasserstein = math.nan
-        close = within_noise = False
-        if field in ours.values and field in source.values:
-            ks = float(stats.ks_2samp(ours.values[field], source.values[field], method="asymp").statistic)
-            wasserstein = float(stats.wasserstein_distance(ours.values[field], source.values[field]))
-            close = ks <= _KS_TOLERANCE + _KS_NOISE / math.sqrt(len(ours.values[field]))
-        elif field == "mean_duration" and not math.isnan(wanted):  # KS is blind to a stretched tail
-            noise = 3 * source.values["duration"].std() / math.sqrt(len(ours.values["duration"]))
-            excess = abs(value - wanted) - _MEAN_TOLERANCE * wanted
-            close, within_noise = excess <= 0, excess <= noise
-        elif field == "correlation":
-            close = abs(value - wanted) <= _CORRELATION_TOLERANCE
-        else:
-            close = wanted / _BURSTINESS_FACTOR <= value <= wanted * _BURSTINESS_FACTOR
-        verdict = "no source" if math.isnan(wanted) else "close" if close else "noisy" if within_noise else "far"
-        origin = ours.origins.get(_ORIGIN_OF.get(field, field), "unknown")
-        rows.append((field, origin, value, wanted, ks, wasserstein, verdict))
-    rows += timing_rows(subject, profile)
-    return pd.DataFrame(rows, columns=["field", "origin", "value", "source", "ks", "wasserstein", "verdict"])
+    stored = {"options": {"replay": True}} if isinstance(subject, Profile) else subject.header.recipe or {}
+    recipe = Recipe.model_construct(**stored.get("options") or {})
+    rows = [_row(field, ours, source) for field in (*_OF_TASKS, *_STRUCTURE, "burstiness")]
+    # Two profiles are timed run by run.
+    rows += timing_rows(subject, Recipe.checked({}) if isinstance(subject, Profile) else recipe, profile, source.jobs)
+    for row in (_row(field, ours, source) for field in JOB_FIELDS):
+        rows.append(row._replace(note=_why_no_jobs(stored, profile, source)) if row.verdict == "no source" else row)
+    origin = ours.origins.get("parents", "unknown")
+    reason = _why_not_simulated(stored, recipe, profile, ours)
+    if reason or ours.jobs is None or source.jobs is None:
+        reason = reason or "Only a full profile of up to 20 million runs can be replayed, so latency is not compared."
+        rows += [Row(field, origin, note=reason) for field in OUTCOME_FIELDS]
+    else:
+        rows += outcome_rows(ours.jobs, source.jobs, profile, recipe, ours.origins.get("duration", "unknown"))
+    return pd.DataFrame(rows)
+
+
+def _why_no_jobs(stored: dict[str, Any], profile: Profile, source: Sample) -> str:
+    """Why one of the JOB_FIELDS has no source."""
+    if _is_mixed(stored):
+        return "Its shapes and its functions come from two traces, and neither has such jobs to compare with."
+    if has_traced_shapes(stored) and not profile.has_graphs:
+        return "Its workflows were mined from several of the trace's jobs, so the trace has none to compare with."
+    if "critical_path" in source.values:
+        return "The trace's jobs have no edges, so it cannot tell how a parent's and a child's durations go together."
+    if profile.facts.kind == "summary":
+        return "This summary lacks its trace's jobs. Ingest the trace with --summary again to compare them."
+    return "Whole jobs are compared only with a profile of up to 20 million runs, or with its summary."
+
+
+def _why_not_simulated(stored: dict[str, Any], recipe: Recipe, profile: Profile, ours: Sample) -> str:
+    if _is_mixed(stored) or (has_traced_shapes(stored) and not profile.has_graphs):
+        return _why_no_jobs(stored, profile, ours)
+    are_single_calls = ours.values.get("size", np.ones(1)).max() == 1 and profile.has_single_calls
+    if not are_single_calls and (recipe.workflow or ours.origins.get("parents") == "synthesized"):
+        return (
+            "These jobs have a structure that the trace lacks, so no replay can check their latency. "
+            "--draw jobs with no shape gives the trace's own."
+        )
+    return ""
+
+
+def _origin(field: str, ours: Sample) -> str:
+    if field in JOB_FIELDS and ours.origins.get("parents") != "synthesized":
+        return ours.origins.get("duration", "unknown")
+    return ours.origins.get(_ORIGIN_OF.get(field, field), "unknown")
+
+
+def _row(field: str, ours: Sample, source: Sample) -> Row:
+    row = Row(field, _origin(field, ours), ours.statistic(field), source.statistic(field))
+    if math.isnan(row.source):
+        return row
+    within_noise, chance = False, 1 / math.sqrt(ours.independent_tasks) * (field in _OF_TASKS)
+    if field in ours.values:
+        own, real = ours.values[field], source.values[field]
+        ks = float(stats.ks_2samp(own, real, method="asymp").statistic)
+        row = row._replace(ks=ks, wasserstein=float(stats.wasserstein_distance(own, real)))
+        close = ks <= _KS_TOLERANCE + _KS_NOISE / math.sqrt(len(own))
+        within_noise = ks <= _KS_TOLERANCE + _KS_NOISE * chance
+    elif field == "mean_duration":  # KS is blind to a stretched tail
+        noise = 3 * source.values["duration"].std() * max(1 / math.sqrt(len(ours.values["duration"])), chance)
+        excess = abs(row.value - row.source) - _MEAN_TOLERANCE * row.source
+        close, within_noise = excess <= 0, excess <= noise
+    elif field in _CORRELATED:
+        excess = abs(row.value - row.source) - _CORRELATION_TOLERANCE
+        close, within_noise = excess <= 0, excess <= 3 * chance
+    else:
+        close = row.source / _BURSTINESS_FACTOR <= row.value <= row.source * _BURSTINESS_FACTOR
+    return row._replace(verdict="close" if close else "noisy" if within_noise else "far")
 
 
 def _of_instance(instance: Instance) -> Sample:
     if ABSTRACT in (instance.time_unit, instance.memory_unit):
         raise ColdchainError("This instance is in abstract units, so it cannot be compared with a trace.")
-    columns, header = instance.columns, instance.header
+    columns, header, jobs = instance.columns, instance.header, unscaled(instance)
+    draws_jobs = ((header.recipe or {}).get("options") or {}).get("draw") == "jobs"
+    is_barrier = (columns.family == columns.waiting_family) & (columns.duration == BARRIER) & draws_jobs
     values: dict[str, Ints | Floats] = {
-        "duration": columns.duration / header.duration_scale,
-        "memory": columns.memory[columns.family],
-        "setup": columns.setup[columns.family],
+        "duration": columns.duration[~is_barrier] / header.duration_scale,
+        "memory": columns.memory[columns.family[~is_barrier]],
+        "setup": columns.setup[columns.family[~is_barrier]],
         **dict(zip(_STRUCTURE, columns.job_shapes(), strict=True)),
         "gaps": np.diff(np.sort(columns.arrival).astype(np.float64)) / header.arrival_scale,
     }
-    return Sample(values, dict(header.origins))
+    sizes = values["size"].astype(np.float64)
+    independent = sizes.sum() ** 2 / (sizes**2).sum() if draws_jobs else math.inf
+    return Sample(values | job_values(jobs), dict(header.origins), jobs, independent)
 
 
 def sample_of_profile(profile: Profile, prefer_workflows: bool) -> Sample:

@@ -1,96 +1,121 @@
 """Whether each family is called in its own rhythm, and the cold starts that follow from it."""
 
 import math
-import warnings
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from coldchain.arrays import first_rows
 from coldchain.errors import ColdchainError
+from coldchain.instance.columns import Columns
 from coldchain.instance.model import Instance
 from coldchain.profile.call_times import run_calls
 from coldchain.profile.model import Profile
-from coldchain.simulator.simulation import simulate
 from coldchain.units import MICROSECONDS, MILLISECOND
+from generators.fidelity.replays import only_jobs, rows_in, unscaled, with_ample_room
+from generators.fidelity.rows import Row, cold_start_row
 from generators.per_family import follows_workflows
 from generators.recipe import Recipe
 from generators.timing.durations import Durations
 from generators.timing.own_calls import OwnCalls
 
-# Field, origin, value, the source's, KS, Wasserstein, verdict
-FidelityRow = tuple[str, str, float, float, float, float, str]
 KEEP_ALIVES = ("1min", "10min", "60min")
 _MOST_CALLS, _MOST_FAMILIES, _LEAST_CALLS = 4_000_000, 500, 5
-_GAP_TOLERANCE, _COLD_TOLERANCE = 0.1, 0.15
+_GAP_TOLERANCE = 0.1
+_NO_TIMES = "Timing is compared only where both have times of calls, and some function in common."
 
 
-def timing_rows(subject: Instance | Profile, profile: Profile) -> list[FidelityRow]:
+@dataclass(frozen=True)
+class _Side:
+    calls: pd.DataFrame  # `kind`, `time` and, with no jobs, `duration`
+    jobs: Columns | None = None  # if a call begins a job. The calls' index then has their numbers
+
+    def before(self, span: int) -> "_Side":
+        return _Side(self.calls[self.calls["time"] < span], self.jobs)
+
+    def cold_starts(self) -> list[int]:
+        """Of all its tasks, with ample memory and no setup time, at each keep-alive."""
+        if self.jobs is None:
+            frame = self.calls.rename(columns={"kind": "family", "time": "arrival"})[["family", "arrival", "duration"]]
+            frame = frame.assign(job=np.arange(len(frame)), task=0, memory=1, setup=0)
+            columns = Instance.from_frame(frame, time_unit=MICROSECONDS).columns
+        else:
+            columns = only_jobs(self.jobs, np.isin(np.arange(len(self.jobs.arrival)), self.calls.index))
+        return [int(with_ample_room(columns, None, time)["cold_starts"]) for time in KEEP_ALIVES]
+
+
+def timing_rows(subject: Instance | Profile, recipe: Recipe, profile: Profile, replay: Columns | None) -> list[Row]:
     """A job counts as a call of its first task. Both sides are taken over the same time from their start."""
-    fields = ["timing", *(f"cold_starts_{time}" for time in KEEP_ALIVES)]
-    origin = (subject.facts if isinstance(subject, Profile) else subject.header).origins.get("arrival", "unknown")
-    figures = [(math.nan, math.nan, math.nan, "no source")] * len(fields)
-    if (sides := _sides(subject, profile)) is not None:
-        ours, theirs = sides
-        span = min(ours["time"].max(), theirs["time"].max()) + 1
-        ours, theirs = ours[ours["time"] < span], theirs[theirs["time"] < span]
-        figures = [_gaps(ours, theirs, span), *map(_cold_figures, _cold_starts(ours), _cold_starts(theirs))]
-    return [
-        (field, origin, value, wanted, math.nan, distance, verdict)
-        for field, (value, wanted, distance, verdict) in zip(fields, figures, strict=True)
-    ]
+    fields = [f"cold_starts_{time}" for time in KEEP_ALIVES]
+    origins = (subject.facts if isinstance(subject, Profile) else subject.header).origins
+    origin = origins.get("arrival", "unknown")
+    if (sides := _sides(subject, recipe, profile, replay)) is None:
+        return [Row(field, origin, note=_NO_TIMES) for field in ("timing", *fields)]
+    span = min(side.calls["time"].max() for side in sides) + 1
+    ours, theirs = (side.before(span) for side in sides)
+    value, wanted, distance, verdict = _gaps(ours.calls, theirs.calls, span)
+    timing = Row("timing", origin, value, wanted, wasserstein=distance, verdict=verdict)
+    if ours.jobs and len(ours.jobs.job) > len(ours.jobs.arrival) and origins.get("parents") == "synthesized":
+        origin = "synthesized"
+    counts = zip(fields, ours.cold_starts(), theirs.cold_starts(), strict=True)
+    return [timing, *(cold_start_row(field, origin, own, real) for field, own, real in counts)]
 
 
-def _sides(subject: Instance | Profile, profile: Profile) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-    """Each has `kind`, `time` and `duration`. None unless both have times, and some family in common."""
-    stored = {} if isinstance(subject, Profile) else subject.header.recipe or {}
-    recipe = Recipe.model_construct(**stored.get("options") or {})
-    ours = _profile_calls(subject, False, math.inf) if isinstance(subject, Profile) else _first_tasks(subject)
+def _sides(
+    subject: Instance | Profile, recipe: Recipe, profile: Profile, replay: Columns | None
+) -> tuple[_Side, _Side] | None:
+    """None unless both have times, and some family in common."""
+    if isinstance(subject, Profile):
+        jobs, ours = None, _profile_calls(subject, math.inf)
+    else:
+        jobs = unscaled(subject)
+        ours = _first_tasks(jobs)
     if ours is None or ours["time"].max() == 0:
         return None
-    names = subject.family_index if isinstance(subject, Profile) else pd.Index(subject.columns.family_list)
-    ours["kind"] = _rows_of(names, profile)[ours["kind"]]
+    names = subject.family_index if isinstance(subject, Profile) else subject.columns.family_list
+    ours["kind"] = rows_in(profile, names)[ours["kind"]]
     is_sample = recipe.keeps_own_calls and (recipe.families or recipe.applications)
     if (ours["kind"] < 0).all() or (not is_sample and recipe.applications):
         return None
-    by_jobs = (recipe.replay and recipe.replay_as != "runs") or follows_workflows(
-        recipe, bool(stored.get("shapes_from_hash"))
-    )
+    is_lent = isinstance(subject, Instance) and bool((subject.header.recipe or {}).get("shapes_from_hash"))
+    by_jobs = (recipe.replay and recipe.replay_as != "runs") or recipe.draws_jobs or follows_workflows(recipe, is_lent)
     if is_sample:  # it owes the trace nothing for the families that it left out or copied
         ours = ours[ours["kind"] >= 0]
     ours = ours.assign(kind=ours["kind"].where(ours["kind"] >= 0, -1 - ours["name"]))
-    theirs = _profile_calls(profile, by_jobs, ours["time"].max() + 1, np.unique(ours["kind"]) if is_sample else None)
-    return None if theirs is None else (ours, theirs)
+    kinds = np.unique(ours["kind"]) if is_sample else None
+    if by_jobs and not profile.has_single_calls:
+        theirs = _replayed_side(profile, replay, kinds)
+    else:
+        calls = _profile_calls(profile, ours["time"].max() + 1, kinds)
+        theirs = None if calls is None else _Side(calls)
+    return None if theirs is None else (_Side(ours, jobs), theirs)
 
 
-def _rows_of(names: pd.Index, profile: Profile) -> np.ndarray:
-    """By name or, if none matches, as a summary of the profile numbers them. -1 for a stranger."""
-    rows = profile.family_index.get_indexer(names)
-    if rows.max() < 0:
-        rows = pd.Index([f"f{row}" for row in range(len(profile.family_table))]).get_indexer(names)
-    return rows
+def _replayed_side(profile: Profile, replay: Columns | None, kinds: np.ndarray | None) -> _Side | None:
+    if replay is None:
+        return None
+    calls = _first_tasks(replay)
+    calls["kind"] = rows_in(profile, replay.family_list)[calls["kind"]]
+    calls = calls if kinds is None else calls[calls["kind"].isin(kinds)]
+    calls = calls.assign(time=calls["time"] - calls["time"].min())
+    return _Side(calls, replay) if calls["time"].max() > 0 else None
 
 
-def _first_tasks(instance: Instance) -> pd.DataFrame:
-    columns, header = instance.columns, instance.header
-    jobs = columns.by_arrival[:_MOST_CALLS]
-    start, rows = columns.job_rows
-    first = rows[start[jobs]]
-    time = np.rint((columns.arrival[jobs] - columns.arrival.min()) / header.arrival_scale).astype(np.int64)
-    duration = np.ceil(columns.duration[first] / header.duration_scale)
-    return pd.DataFrame(
-        {"kind": columns.family[first], "name": columns.family[first], "time": time, "duration": duration}
-    )
+def _first_tasks(columns: Columns) -> pd.DataFrame:
+    """Of each job, the first row that has no parent."""
+    jobs, roots = columns.by_arrival[:_MOST_CALLS], np.flatnonzero(np.diff(columns.parent_start) == 0)
+    family = columns.family[roots[first_rows(columns.job[roots], len(columns.arrival))][jobs]]
+    return pd.DataFrame({"kind": family, "name": family, "time": columns.arrival[jobs]}, index=jobs)
 
 
-def _profile_calls(
-    profile: Profile, by_jobs: bool, span: float, kinds: np.ndarray | None = None
-) -> pd.DataFrame | None:
+def _profile_calls(profile: Profile, span: float, kinds: np.ndarray | None = None) -> pd.DataFrame | None:
     kinds = np.arange(len(profile.family_table)) if kinds is None else kinds
     pieces = []
     if profile.facts.kind == "runs":
-        pieces = [part[part["kind"].isin(kinds)] for part in run_calls(profile, by_jobs)]
+        pieces = [part[part["kind"].isin(kinds)] for part in run_calls(profile)]
     else:
         with suppress(ColdchainError):  # a summary with no times
             own, durations = OwnCalls(profile, Recipe.checked({}), kinds), Durations(profile, np.random.default_rng(0))
@@ -128,18 +153,3 @@ def _gaps(ours: pd.DataFrame, theirs: pd.DataFrame, span: int) -> tuple[float, f
 def _round_gaps(times: np.ndarray, span: int) -> np.ndarray:
     """The last is from the last call round to the first."""
     return np.diff(times, append=times[0] + span) if len(times) else np.array([span])
-
-
-def _cold_starts(calls: pd.DataFrame) -> list[int]:
-    """With ample memory and no setup time, at each keep-alive."""
-    frame = pd.DataFrame({"family": calls["kind"], "arrival": calls["time"], "duration": calls["duration"]})
-    frame = frame.assign(job=np.arange(len(frame)), task=0, memory=1, setup=0)
-    instance = Instance.from_frame(frame, time_unit=MICROSECONDS)
-    with warnings.catch_warnings(action="ignore"):
-        runs = [simulate(instance, platform={}, policies="fifo", keep_alive=time) for time in KEEP_ALIVES]
-    return [int(run["cold_starts"][0]) for run in runs]
-
-
-def _cold_figures(ours: int, theirs: int) -> tuple[float, float, float, str]:
-    is_close = abs(ours - theirs) <= max(_COLD_TOLERANCE * theirs, 2 * math.sqrt(theirs))
-    return ours, theirs, math.nan, "close" if is_close else "far"

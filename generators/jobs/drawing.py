@@ -13,13 +13,11 @@ from generators.catalogue import Catalogue
 from generators.draft import Draft
 from generators.jobs.stages import StageLuck, stages_of
 from generators.jobs.strata import in_proportion
-from generators.jobs.widening import widen
+from generators.jobs.widening import BARRIER, widen
 from generators.recipe import Recipe
 from generators.structure.choice import is_shaped, shape_mix
 from generators.structure.job_sources import JobSource
 from generators.structure.templates import ANY_FAMILY, Scores, Stamped, Template, stamp
-
-_BARRIER = 1  # its duration
 
 
 class JobPlan:
@@ -81,7 +79,7 @@ class JobDraw:
         entry, job = np.repeat(entry, tasks.rows), np.repeat(nodes.job, tasks.rows)
         if len(tasks.barriers):
             entry[tasks.barriers] = plan.catalogue.names.index(WAITING)
-            durations = np.insert(durations, tasks.barriers - np.arange(len(tasks.barriers)), _BARRIER)
+            durations = np.insert(durations, tasks.barriers - np.arange(len(tasks.barriers)), BARRIER)
         # Parents come before their children, so any first rows of a job are a job.
         count = len(job) if most_tasks is None else min(len(job), most_tasks - self.tasks)
         sizes = np.bincount(job[:count])

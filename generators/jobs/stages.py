@@ -152,7 +152,7 @@ class Modelled(Stages):
 def stages_of(profile: Profile) -> Stages:
     if profile not in _KNOWN:
         stages: Stages = SingleCalls(profile)
-        if profile.facts.totals["jobs"] < profile.facts.totals["runs"]:
+        if not profile.has_single_calls:
             limits.require_within("Runs to draw from (use a summary)", _runs_held(profile), limits.TASKS)
             measured = Modelled(profile) if profile.facts.kind == "summary" else Resampled(profile)
             stages = measured if measured.has_wide else stages

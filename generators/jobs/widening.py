@@ -8,6 +8,8 @@ from coldchain import limits
 from coldchain.arrays import Ints, offsets_of, spans
 from generators.structure.templates import Stamped
 
+BARRIER = 1  # its duration
+
 
 class Widened(NamedTuple):
     """Each stage's tasks lie together, followed by its barrier if it has one."""

@@ -20,7 +20,7 @@ class ShuffledGaps:
 
     def __init__(self, profile: Profile, of_jobs: bool = False) -> None:
         """With `of_jobs`, they are the gaps between the jobs that a family begins."""
-        has_own_table = of_jobs and profile.facts.totals["jobs"] < profile.facts.totals["runs"]
+        has_own_table = of_jobs and not profile.has_single_calls
         has_times = profile.facts.origins["arrival"] != "synthesized"
         table = profile.read_job_table("job_gaps") if has_own_table and has_times else profile.read_gaps()
         if table is None:

@@ -23,6 +23,9 @@ _FIELDS = {
     "size": ("tasks in a job", 1),
     "depth": ("depth of a job", 1),
     "width": ("width of a job", 1),
+    "critical_path": ("critical path (s)", SECOND),
+    "functions": ("functions in a job", 1),
+    "slowest_to_median": ("a job's slowest ÷ median task", 1),
     "gaps": ("time between arrivals (s)", SECOND),
 }
 _MOST_GRAPHS, _LARGEST_GRAPH = 6, 80
