@@ -16,7 +16,8 @@ from coldchain.profile.doubts import doubts_in
 from coldchain.profile.model import Profile
 from coldchain.results.schedule import Schedule
 from coldchain.units import SECOND, format_counts, format_number
-from generators.fidelity.fields import Sample, compare, open_either, sample_of_profile, samples
+from generators.fidelity.fields import compare
+from generators.fidelity.samples import Sample, open_either, sample_of_profile, samples
 from pipeline.studies.findings import Findings
 from pipeline.studies.study import Study
 from pipeline.studies.tables import ranking_table

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from coldchain.instance.model import Instance
 from coldchain.units import SECOND
-from generators.fidelity.fields import Sample
+from generators.fidelity.samples import Sample
 from pipeline.reports.axes import COLOURS, OURS, REAL, add_grid, label, plain_log_ticks
 from pipeline.reports.layout import Drawing
 from pipeline.reports.page import Page

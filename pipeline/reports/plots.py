@@ -14,7 +14,7 @@ from coldchain.errors import ColdchainError, choose, unknown
 from coldchain.instance.model import InstanceLike
 from coldchain.profile.model import Profile, ProfileLike, as_profile
 from coldchain.results.schedule import Schedule
-from generators.fidelity.fields import open_either, samples
+from generators.fidelity.samples import open_either, samples
 from pipeline.reports import fidelity_report, latency_figures, paper_figures, validation_report
 from pipeline.reports.axes import legend_entries, looks_of
 from pipeline.reports.gantt import draw_gantt
