@@ -37,7 +37,14 @@ from pipeline.studies.study import FORMAT, RESULTS, Study
 from trace_adapters.ingestion import ingest
 from trace_adapters.sources.folder import local_files
 
-_DEMO = {"tasks": 40_000, "shape": "chain,fork-join,layered", "median_duration": "500ms", "load": 0.55}
+_DEMO = {
+    "draw": "jobs",
+    "tasks": 40_000,
+    "shape": "chain,fork-join,layered",
+    "stage_width": "1-20",
+    "median_duration": "500ms",
+    "load": 0.5,
+}
 _USUAL_MACHINES, _LEAST_CAPACITY = 16, 16 * 1024
 # The report repeats a run over seeds and on other clusters, unless that would take long.
 _REPORT_SEEDS, _REPORT_TASKS = 5, 500_000
@@ -64,8 +71,9 @@ class FinishedRun:
 
 def run_demo(output: Path | None, seed: int) -> FinishedRun:
     with _workspace(output) as folder:
-        profile, simulation = Profile.load("bundled:google-2011"), Simulation(16, "64GiB", seed, {"warmup": 0.1})
-        return _generate_and_simulate("Google 2011 at function scale", profile, _DEMO, simulation, folder, output)
+        simulation = Simulation(16, "64GiB", seed, {"warmup": 0.1, "policies": [*DEFAULT_POLICIES, "steady"]})
+        title, profile = "Google 2011's jobs as stages, at function scale", Profile.load("bundled:google-2011")
+        return _generate_and_simulate(title, profile, _DEMO, simulation, folder, output)
 
 
 def run_trace(

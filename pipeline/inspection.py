@@ -75,7 +75,11 @@ def _instance(instance: Instance, path: str) -> Description:
         if items:
             description.lines.append(
                 f"{label}: "
-                + ", ".join(f"{k} {v}" for k, v in items.items() if k not in ("graphs", "workflow") and v is not False)
+                + ", ".join(
+                    f"{k} {shortened(str(v), 80)}"
+                    for k, v in items.items()
+                    if k not in ("graphs", "workflow") and v is not False
+                )
             )
     description.lines += [*header.credit, *header.doubts]
     description.tables["distributions"] = _distributions(instance.distributions(), header.time_unit, header.memory_unit)

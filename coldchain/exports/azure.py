@@ -16,6 +16,7 @@ from coldchain.files.outputs import require_free
 from coldchain.files.spreadsheet import write_csv
 from coldchain.instance.columns import Columns
 from coldchain.instance.model import Instance
+from coldchain.instance.parquet_form import credit_text
 from coldchain.units import MILLISECOND, MINUTE, SECOND
 
 # InVitro aborts on a start at 0, and on two starts of a function that are equal once it has rounded them.
@@ -103,6 +104,8 @@ def write_invitro(instance: Instance, path: Path) -> list[str]:
     with replacing_folder(path) as draft:
         for name, table in tables.items():
             write_csv(draft / f"{name}.csv", [pa.table(table)])
+        if not instance.header.is_redistributable:
+            (draft / "credit.txt").write_text(credit_text(instance.header.credit), encoding="utf-8")
     notes = [f"Set InVitro's warm-up and experiment to at most {minutes:,} minutes together: it panics past the trace."]
     if long := np.count_nonzero(columns.duration > _LONGEST_CALL):
         notes.append(f"InVitro caps a call at 60 s, which shortens {long:,} of these.")

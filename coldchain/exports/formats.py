@@ -1,13 +1,15 @@
 """The export formats, and what each one loses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from coldchain.errors import ColdchainError, choose
+from coldchain.errors import ColdchainError, choose, warn
 from coldchain.exports import azure, chrome, graphs, plain_csv
+from coldchain.files.atomic import replacing_file
 from coldchain.files.outputs import require_free
 from coldchain.instance.model import Instance, InstanceLike, as_instance
+from coldchain.instance.parquet_form import credit_text, restrictions_in
 from coldchain.instance.real_units import in_real_units, unit_worth
 from coldchain.results.schedule import Schedule
 from coldchain.units import ABSTRACT, TIME, Amount
@@ -20,11 +22,15 @@ class Format:
     loses: str
     real_time: bool = False
     real_memory: bool = False
+    holds_credit: bool = True
 
 
 FORMATS = {
     "azure-2021": Format(
-        azure.write_calls, "Jobs, edges, memory and setup. Each task is a call at its earliest possible start.", True
+        azure.write_calls,
+        "Jobs, edges, memory and setup. Each task is a call at its earliest possible start.",
+        True,
+        holds_credit=False,
     ),
     "invitro": Format(
         azure.write_invitro,
@@ -35,7 +41,9 @@ FORMATS = {
     "wfformat": Format(graphs.write_wfformat, "Arrivals, setup and extra columns.", True, True),
     "graphml": Format(graphs.write_graphml, "The recipe and extra columns."),
     "csv": Format(
-        plain_csv.write_instance, "The recipe, the credit and the origins. Ids and extra columns become text."
+        plain_csv.write_instance,
+        "The recipe, the credit and the origins. Ids and extra columns become text.",
+        holds_credit=False,
     ),
 }
 _SCHEDULE_FORMAT = "chrome"
@@ -62,6 +70,7 @@ def export(
         if target is not None:
             raise ColdchainError(f"A schedule exports only to {_SCHEDULE_FORMAT}.")
         chrome.write_trace(source, Path(output), unit_worth(TIME, source.metadata["time_unit"], time_unit) or 1)
+        _warn_of_terms(source.metadata.get("credit", []), output)
         return ["Memory, arrivals and edges."]
     if target is None:
         raise ColdchainError("A Chrome trace shows a schedule. Make one with `coldchain simulate --schedule DIR`.")
@@ -70,4 +79,17 @@ def export(
         raise ColdchainError(f"{to} counts real time. Say what one abstract unit is worth: --time-unit 10ms.")
     if target.real_memory and source.memory_unit == ABSTRACT:
         raise ColdchainError(f"{to} counts real memory. Say what one abstract unit is worth: --memory-unit 128MiB.")
-    return [target.loses, *(target.write(source, Path(output)) or [])]
+    beside = None if target.holds_credit or source.header.is_redistributable else Path(f"{output}.credit.txt")
+    if beside:
+        require_free(beside, "credit", only_our_own=True)
+    notes = [target.loses, *(target.write(source, Path(output)) or [])]
+    if beside:
+        with replacing_file(beside) as draft:
+            draft.write_text(credit_text(source.header.credit), encoding="utf-8")
+    _warn_of_terms(source.header.credit, beside or output)
+    return notes
+
+
+def _warn_of_terms(credit: Iterable[str], holder: str | Path) -> None:
+    for line in restrictions_in(credit):
+        warn(f"This export must not be passed on, since it comes from: {line}. {holder} says so too.")

@@ -27,6 +27,7 @@ _FILE_SIGNS = {
     "csv export": rb'"job","task","family","arrival',
     "azure-2021 export": rb'"app","func","end_timestamp","duration"',
     "table of exported names": rb'"app","func","family"',
+    "credit": rb"Made by coldchain from:",
     "graphml export": rb'(?s)<\?xml.*<key id="time_unit"',
     "platform": rb"# A platform (fitted|chosen) by coldchain",
     "stub": rb'"""The function that `coldchain replay` calls',

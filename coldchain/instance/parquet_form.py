@@ -35,10 +35,22 @@ class Header(Strict):
     arrival_scale: float = 1.0
 
     @property
+    def is_redistributable(self) -> bool:
+        return not restrictions_in(self.credit)
+
+    @property
     def doubts(self) -> list[str]:
         """What was doubtful about its sources when it was generated."""
         doubts = (self.recipe or {}).get("doubts")
         return list(map(str, doubts)) if isinstance(doubts, list) else []
+
+
+def restrictions_in(credit: Iterable[str]) -> list[str]:
+    return [line for line in credit if "not to be redistributed" in line]
+
+
+def credit_text(credit: Iterable[str]) -> str:
+    return "\n".join(["Made by coldchain from:", *credit, ""])
 
 
 def write_parquet(path: Path, pieces: Iterable[Columns], header: Header, report: Advance = ignore) -> None:

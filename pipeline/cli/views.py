@@ -1,11 +1,10 @@
 """How profiles, instances, runs and studies are printed."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from coldchain.instance.stream import Workload
 from coldchain.units import ABSTRACT, format_counts, format_time
-from generators.recipe import has_traced_shapes
 from pipeline.cli.result_views import show_results
 from pipeline.cli.terminal import records, say, show_json, show_table
 
@@ -51,8 +50,22 @@ def _show_origins(instance: Workload) -> None:
         say(f"Made up, not taken from the trace: {', '.join(made_up)}.")
         if "setup" in made_up and "setup" not in options:
             say("Setups are those of other people's functions, unless you give --setup or a platform sets its own.")
-    if has_traced_shapes(instance.header.recipe):
-        say("Each task's duration is drawn alone, which can shorten the tail. --replay keeps each real job whole.")
+    if instance.time_unit != ABSTRACT and (notice := _how_drawn(options, "parents" in made_up, instance)):
+        say(notice)
+
+
+def _how_drawn(options: dict[str, Any], is_made_up: bool, instance: Workload) -> str:
+    if options.get("replay") or options.get("workflow"):
+        return ""
+    if options.get("draw") == "jobs":
+        return (
+            "The jobs' structure is made up. With no shape or stage-width, they are like the trace's own." * is_made_up
+        )
+    if len(instance) == instance.jobs:
+        return ""
+    if is_made_up:
+        return "The jobs' structure is made up, and each task is drawn alone. --draw jobs gives jobs like the trace's."
+    return "Each task is drawn alone, so the jobs are unlike the trace's. --draw jobs keeps their tasks together."
 
 
 def _show_workflow(instance: Workload) -> None:

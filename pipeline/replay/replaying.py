@@ -79,7 +79,7 @@ def _measured(plan: ReplayPlan, output: Path) -> Replay:
         "source": ", ".join(plan.figures["hosts"][:10]),
         "options": {"instance_hash": plan.instance.hash, "max_in_flight": plan.max_in_flight},
         "credit": "; ".join(["The user's own live replay", *plan.instance.header.credit]),
-        "redistributable": True,
+        "redistributable": plan.instance.header.is_redistributable,
     }
     # The draft comes first, so that a folder that cannot be written shows before the load is sent.
     try:

@@ -28,7 +28,7 @@ _KNOWLEDGE = {
     "noisy": "durations with a lognormal error of sigma {}",
     "column": "the predictions in the column {}",
 }
-_UNSAID = ("seed", "graphs", "workflow", "median_duration", "population_seed")
+_UNSAID = ("seed", "graphs", "workflow", "median_duration", "population_seed", "draw")
 _MOST_LISTED = 8
 
 
@@ -58,6 +58,8 @@ def _workload(variants: list[Workload], plan: Plan) -> Iterator[str]:
             by_origin.setdefault(_listed(origins, "or"), []).append(words)
     told = "; its ".join(f"{_listed(fields)} were {origin}" for origin, fields in by_origin.items())
     yield f"Its {told}." if told else "It does not say which of its fields were measured."
+    if first.recipe and "duration" in first.header.origins and first.header.origins["duration"] != "synthesized":
+        yield from dict.fromkeys(filter(None, map(_how_drawn, recipes)))
     if any(
         recipe.get("families") and (recipe.get("replay") or recipe.get("arrivals") == "per-family")
         for recipe in recipes
@@ -78,13 +80,26 @@ def _options(recipes: list[dict[str, Any]], unsaid: tuple[str, ...]) -> list[str
         if all(value is True for value in values):
             said.append(key)
         elif not all(value is None or value is False for value in values):
-            shown = ("the default" if value is None else value for value in values)
+            shown = (
+                "the default" if value is None else _curve(value) if key == "rate_curve" else value for value in values
+            )
             said.append(f"{key.replace('_', ' ')} {_listed(shown, 'or')}")
     return said
 
 
+def _curve(points: str) -> str:
+    count = points.count("=")
+    return points if count <= _MOST_LISTED else f"of {count:,} points"
+
+
+def _how_drawn(recipe: dict[str, Any]) -> str:
+    if recipe.get("draw") == "jobs":
+        return "Its jobs were drawn whole, with durations that go together as the source's do."
+    return "" if recipe.get("replay") or _has_single_calls(recipe) else "Each task's duration was drawn alone."
+
+
 def _has_single_calls(recipe: dict[str, Any]) -> bool:
-    is_unshaped = recipe.get("arrivals") == "per-family" and not any(map(recipe.get, SHAPING))
+    is_unshaped = recipe.get("arrivals") == "per-family" and not any(map(recipe.get, (*SHAPING, "draw")))
     return is_unshaped or recipe.get("replay_as") == "runs" or recipe.get("length") == "1"
 
 

@@ -76,6 +76,7 @@ class Simulator:
             "instance_hash": instance.hash,
             "platform_name": setting.platform.name,
             "platform": setting.platform.to_dict(),
+            **({"credit": list(instance.header.credit)} if instance.header.credit else {}),
         }
         return as_schedule(self._meter, records, self._scope.skipped, metadata)
 
