@@ -24,18 +24,18 @@ KNOWLEDGE = ["exact", "family-mean", "noisy:0.5"]
 # The load on memory, and on the cores of the platform that has any.
 LOADS = {"light": (0.1, 0.3), "heavy": (0.5, 0.7)}
 DEMANDS = {"cpu": "1", "output_size": "100KiB-20MiB"}
+JOBS = {"draw": "jobs", "tasks": 40_000}
+GOOGLE = JOBS | {"median_duration": "500ms", "rate": "8/s"}
 WORKLOADS = {
-    "Google DAGs": (
+    "Google's jobs": ("bundled:google-2011", GOOGLE | {"tasks": 100_000}),
+    "Google's jobs as stages": (
         "bundled:google-2011",
-        {"tasks": 20_000, "shape": "chain,fork-join,layered", "median_duration": "500ms", "rate": "8/s"},
+        GOOGLE | {"shape": "chain,fork-join,layered", "stage_width": "1-20"},
     ),
     "Azure 2019 replay": ("azure-2019", {"replay": True, "families": 100, "tasks": 100_000}),
     "Azure 2021 replay": ("azure-2021", {"replay": True}),
-    "Azure on Alibaba DAGs": (
-        "azure-2019",
-        {"shapes_from": "alibaba-2018", "applications": 100, "tasks": 40_000, "rate": "2/s"},
-    ),
-    "Span DAGs": ("spans", {"shape": "trace", "tasks": 40_000, "rate": "100/s", "setup": "aws-lambda"}),
+    "Azure on Alibaba DAGs": ("azure-2019", JOBS | {"shapes_from": "alibaba-2018", "applications": 100, "rate": "2/s"}),
+    "Span DAGs": ("spans", JOBS | {"rate": "100/s", "setup": "aws-lambda"}),
 }
 
 

@@ -38,7 +38,7 @@ def draw_demands(recipe: Recipe, draft: Draft, memory_unit: str) -> tuple[dict[s
     # Each piece of a stream must have the same columns.
     if waits.any() or (recipe.draws_jobs and WAITING in draft.catalogue.names):
         columns["cpu"] = pa.array(np.where(waits, 0.0, columns.get("cpu", 1.0)))
-        origins.setdefault("cpu", "synthesized")
+        origins = origins if recipe.draws_jobs else {"cpu": "synthesized"} | origins
     return columns, origins
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from coldchain.instance.columns import Columns
 from coldchain.profile.model import Profile
 from coldchain.units import MICROSECONDS, format_time
+from generators.per_family import follows_workflows
 from generators.recipe import Recipe
 from generators.stratify import MEAN_TOLERANCE
 from generators.structure.choice import is_shaped
@@ -32,6 +33,8 @@ def realism_doubts(
         )
     if recipe.applications:
         yield from _unlike_mean(recipe, profile, columns, duration_scale)
+    elif recipe.draws_jobs and is_shaped(recipe) and not (is_lent or follows_workflows(recipe, is_lent)):
+        yield from _one_function_everywhere(columns, "With --applications")
     if recipe.draws_jobs or recipe.keeps_own_calls:
         return
     if not is_shaped(recipe) and profile.has_single_calls:
@@ -40,7 +43,7 @@ def realism_doubts(
             "longer. For single calls, pass --draw jobs. To keep chains, pass --shape chain."
         )
     if is_lent and not recipe.applications:
-        yield from _one_function_everywhere(columns)
+        yield from _one_function_everywhere(columns, "With --draw jobs")
 
 
 def _unlike_mean(recipe: Recipe, profile: Profile, columns: Columns, scale: float) -> Iterator[str]:
@@ -56,12 +59,13 @@ def _unlike_mean(recipe: Recipe, profile: Profile, columns: Columns, scale: floa
         )
 
 
-def _one_function_everywhere(columns: Columns) -> Iterator[str]:
+def _one_function_everywhere(columns: Columns, remedy: str) -> Iterator[str]:
     share = columns.family_sizes.max() / len(columns.job)
     children = np.repeat(columns.family, np.diff(columns.parent_start))
-    if share > _TELLING_SHARE and len(children):
+    to_itself = np.mean(children == columns.family[columns.parents]) if len(children) else 0
+    if min(share, to_itself) > _TELLING_SHARE:
         yield (
             f"Each step draws its function afresh, so one function has {share:.0%} of the tasks, and "
-            f"{np.mean(children == columns.family[columns.parents]):.0%} of the edges join a function to itself. "
-            "With --draw jobs, a step is always the same function."
+            f"{to_itself:.0%} of the edges join a function to itself. "
+            f"{remedy}, a step is always the same function."
         )

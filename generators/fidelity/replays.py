@@ -66,6 +66,10 @@ def with_ample_room(columns: Columns, setups: Ints | None, keep_alive: str) -> "
     """The results of a run in which no task waits for a machine. `setups` are by family."""
     setups = np.zeros_like(columns.setup) if setups is None else setups
     header = Header.checked({"time_unit": MICROSECONDS, "memory_unit": MEBIBYTES})
-    instance = Instance(replace(columns, setup=setups, extras={}, is_checked=True), header)
+    family, used = pd.factorize(columns.family)  # some may have gone with the jobs that were left out
+    families = {"family_names": columns.family_names.take(used), "memory": columns.memory[used], "setup": setups[used]}
+    instance = Instance(
+        replace(columns, family=family.astype(np.int32), **families, extras={}, is_checked=True), header
+    )
     with warnings.catch_warnings(action="ignore"):
         return simulate(instance, platform={}, policies="fifo", keep_alive=keep_alive).iloc[0]

@@ -68,6 +68,9 @@ def _sides(
     subject: Instance | Profile, recipe: Recipe, profile: Profile, replay: Columns | None
 ) -> tuple[_Side, _Side] | None:
     """None unless both have times, and some family in common."""
+    stored = {} if isinstance(subject, Profile) else subject.header.recipe or {}
+    if stored.get("profile_hash") != stored.get("shapes_from_hash") == profile.facts.hash:
+        return None  # it lent only shapes
     if isinstance(subject, Profile):
         jobs, ours = None, _profile_calls(subject, math.inf)
     else:
@@ -80,7 +83,7 @@ def _sides(
     is_sample = recipe.keeps_own_calls and (recipe.families or recipe.applications)
     if (ours["kind"] < 0).all() or (not is_sample and recipe.applications):
         return None
-    is_lent = isinstance(subject, Instance) and bool((subject.header.recipe or {}).get("shapes_from_hash"))
+    is_lent = bool(stored.get("shapes_from_hash"))
     by_jobs = (recipe.replay and recipe.replay_as != "runs") or recipe.draws_jobs or follows_workflows(recipe, is_lent)
     if is_sample:  # it owes the trace nothing for the families that it left out or copied
         ours = ours[ours["kind"] >= 0]
