@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 
+from coldchain.instance.columns import WAITING
 from coldchain.instance.model import Instance
 from coldchain.units import SECOND
 from generators.fidelity.samples import Sample
@@ -45,7 +46,7 @@ def add_graphs(page: Page, instance: Instance) -> None:
     jobs = np.flatnonzero((size > (size.max() > 1)) & (size <= _LARGEST_GRAPH))
     graphs = [instance.columns.job_graph(job) for job in islice(jobs.tolist(), _MOST_GRAPHS)]
     if graphs:
-        caption = f"The first jobs of up to {_LARGEST_GRAPH} tasks. Tasks of one family share a colour."
+        caption = f"The first jobs of up to {_LARGEST_GRAPH} tasks. Each family has a colour; hollow tasks only wait."
         panels = [partial(draw_job, graph=graph, beside=graphs) for graph in graphs]
         page.add_figure("jobs", "Some jobs", caption, Drawing(panels, 2.3, 1.4, 3))
 
@@ -71,8 +72,11 @@ def draw_job(axes: Axes, graph: "nx.DiGraph[Any]", beside: "Sequence[nx.DiGraph[
     levels = enumerate(nx.topological_generations(graph))
     places = {task: (x, y - len(level) / 2) for x, level in levels for y, task in enumerate(level)}
     colours = [COLOURS[families.index(graph.nodes[task].get("family")) % len(COLOURS)] for task in graph]
+    fills = [
+        "white" if graph.nodes[task].get("family") == WAITING else own for task, own in zip(graph, colours, strict=True)
+    ]
     size = 60 if len(graph) < 25 else 20
-    nx.draw_networkx_nodes(graph, places, ax=axes, node_size=size, node_color=colours)
+    nx.draw_networkx_nodes(graph, places, ax=axes, node_size=size, node_color=fills, edgecolors=colours)
     nx.draw_networkx_edges(graph, places, ax=axes, node_size=size, edge_color="#8a949e", arrowsize=7, width=0.7)
     axes.autoscale_view()  # which networkx leaves undone where there is no edge
     axes.set_title(f"job {label(graph.graph['job'], 20)}" if "job" in graph.graph else "")

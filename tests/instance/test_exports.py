@@ -6,8 +6,10 @@ import networkx as nx
 import pandas as pd
 import pytest
 
+import coldchain
 from coldchain import ColdchainError, Instance, export, generate, ingest, schedule
 from tests.support.instances import calls, instance_of
+from trace_adapters import alibaba_2018
 
 REAL = {"time_unit": "us", "memory_unit": "MiB"}
 ODD = instance_of(
@@ -143,3 +145,15 @@ def test_abstract_units_need_a_worth(tmp_path):
         export(calls([1], 2, 0), "azure-2021", tmp_path / "calls.csv")
     export(calls([1], 2, 0), "azure-2021", tmp_path / "calls.csv", time_unit="10ms")
     assert pd.read_csv(tmp_path / "calls.csv").iloc[0, 2:].tolist() == [0.03, 0.02]
+
+
+@pytest.mark.parametrize("to", ["csv", "azure-2021", "invitro", "graphml", "wfformat", "chrome"])
+def test_terms_that_forbid_passing_it_on_go_with_every_export(tmp_path, to):
+    terms = alibaba_2018.ADAPTER.credit
+    made = coldchain.generate("bundled:azure-2019", tasks=20, rate="1/s")
+    source = coldchain.Instance(made.columns, made.header.model_copy(update={"credit": (terms,)}))
+    source = coldchain.schedule(source, platform={}) if to == "chrome" else source
+    for _ in range(2):  # the second replaces the first
+        with pytest.warns(coldchain.ColdchainWarning, match="must not be passed on"):
+            coldchain.export(source, to, tmp_path / "out")
+    assert any(terms in path.read_text() for path in tmp_path.rglob("*") if path.is_file())

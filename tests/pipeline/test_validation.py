@@ -6,8 +6,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coldchain import ColdchainError, ColdchainWarning, Instance, calibrate, generate, ingest, schedule, validate
+from coldchain import (
+    ColdchainError,
+    ColdchainWarning,
+    Instance,
+    Platform,
+    calibrate,
+    generate,
+    ingest,
+    schedule,
+    validate,
+)
+from coldchain.profile.observations import Observations
 from coldchain.units import MICROSECONDS, SECOND, TIME
+from pipeline.validation.fitting import fit_setups
 from tests.support.command import command, command_json
 
 OBSERVED = {"observed-latency": "latency:us", "cold": "cold", "environment": "environment"}
@@ -157,8 +169,10 @@ def test_an_error_is_above_zero_where_the_prediction_is_too_high(known):
 
 def test_a_fitted_setup_is_the_median_that_gives_the_mean_seen(tmp_path):
     spread_out = changed(setup_spread=0.7, keep_alive="1s")  # its mean is 1.28× its median
-    fitted = calibrate(observed(log_of(spread_out), tmp_path / "log")).fitted
-    assert seconds(fitted["families.busy.setup"]) == pytest.approx([0.8], rel=0.08)
+    log = Observations.of(observed(log_of(spread_out), tmp_path / "log"))
+    for by_quartiles in (False, True):
+        fitted = {fit.place: fit.value for fit in fit_setups([log], Platform(), by_quartiles)}
+        assert seconds(fitted["families", "busy", "setup"]) == pytest.approx([0.8], rel=0.08)
 
 
 def test_p99_is_judged_where_there_are_enough_jobs(tmp_path):

@@ -129,6 +129,9 @@ def test_a_server_is_moved_only_into_a_client_that_can_hold_it(tmp_path, length,
     repaired = profile.metadata["ledger"]["repaired"]
     assert repaired.get("server spans moved into their client's, for clock skew") == moved
     assert replayed_latencies(profile).tolist() == [latency]
+    if moved:  # to the client's middle
+        starts = profile.runs().groupby("family", observed=True)["start"].min()
+        assert starts["db:op"] - starts["web:op"] == 200
 
 
 def test_late_work_holds_nobody_up_and_gaps_only_wait(tmp_path):
