@@ -46,8 +46,6 @@ def compare(subject: Instance | Profile, profile: Profile, ours: Sample, source:
     stored = {"options": {"replay": True}} if isinstance(subject, Profile) else subject.header.recipe or {}
     recipe = Recipe.model_construct(**stored.get("options") or {})
     rows = [_row(field, ours, source) for field in (*_OF_TASKS, *STRUCTURE, "burstiness")]
-    # Two profiles are timed run by run.
-    rows += timing_rows(subject, Recipe.checked({}) if isinstance(subject, Profile) else recipe, profile, source.jobs)
     for row in (_row(field, ours, source) for field in JOB_FIELDS):
         rows.append(row._replace(note=_why_no_jobs(stored, profile, source)) if row.verdict == "no source" else row)
     origin = ours.origins.get("parents", "unknown")
@@ -57,6 +55,8 @@ def compare(subject: Instance | Profile, profile: Profile, ours: Sample, source:
         rows += [Row(field, origin, note=reason) for field in OUTCOME_FIELDS]
     else:
         rows += outcome_rows(ours.jobs, source.jobs, profile, recipe, ours.origins.get("duration", "unknown"))
+    # Two profiles are timed run by run.
+    rows += timing_rows(subject, Recipe.checked({}) if isinstance(subject, Profile) else recipe, profile, source.jobs)
     return pd.DataFrame(rows)
 
 

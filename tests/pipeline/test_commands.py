@@ -30,7 +30,7 @@ def test_the_demo_is_reproducible_by_hand_and_its_policies_differ(tmp_path):
     demo = command_json(f"demo -o {tmp_path / 'demo'}")
     means = {row["policy"]: row["mean"] for row in demo["results"]}
     assert set(sorted(means, key=means.get)[:2]) == {"thrifty", "steady"} and means["ow"] > 1.2 * means["steady"]
-    setting = f"--machines 16 --capacity 64GiB --warmup 0.1 --policies {','.join(means)}"
+    setting = f"--machines 16 --capacity 64GiB --warmup 0.1 --policy {' --policy '.join(means)}"
     again = command_json(f"simulate {tmp_path / 'demo/instance.parquet'} {setting}")
     assert again["results"] == demo["results"]
     assert list(Study.load(tmp_path / "demo").results.query("seed == 0 and machines == 16")["mean"]) == list(
