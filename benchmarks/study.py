@@ -7,7 +7,10 @@ from statistics import median
 
 import coldchain
 from benchmarks.measuring import timed
-from coldchain.simulator.runs.in_memory import Simulator
+from coldchain.instance.windows import Window
+from coldchain.progress import ignore
+from coldchain.simulator.runs.assembly import Assembly
+from coldchain.simulator.schedulers.foresight import Foresight
 from coldchain.simulator.setting import Setting
 from pipeline.studies.paper import FAMILIES, LENGTHS, SETUPS, paper_definition
 from tests.support.baseline import CLUSTERS
@@ -18,10 +21,14 @@ def bare():
     policies = coldchain.Policy.paper()
     for number, (families, setup, length) in enumerate(product(FAMILIES, SETUPS, LENGTHS)):
         instance = coldchain.generate(families=families, setup=setup, length=length, seed=number)
+        window = Window.whole(instance.columns)
+        foresight = Foresight.of("exact", number, instance.time_unit, instance.census, [])
         for machines, capacity in CLUSTERS:
-            simulator = Simulator(instance, Setting(coldchain.Platform().replacing(machines, capacity), seed=number))
+            setting = Setting(coldchain.Platform().replacing(machines, capacity), seed=number)
+            assembly = Assembly(window, instance.census, instance.header, setting, foresight)
             for policy in policies:
-                simulator.run(policy)
+                assembly.begin(policy, ignore, notes_places=False)
+                assembly.engine.finish()
 
 
 def studied(workers, **changes):

@@ -23,6 +23,8 @@ from .instance.model import Instance as Instance
 from .instance.stream import Stream as Stream
 from .platform.model import Platform as Platform
 from .profile.model import Profile as Profile
+from .results.breakdown import Breakdown as Breakdown
+from .results.requirements import unmet as unmet
 from .results.schedule import Schedule as Schedule
 from .simulator.plugins.bases import Eviction as Eviction
 from .simulator.plugins.bases import KeepAlive as KeepAlive
@@ -36,5 +38,6 @@ from .simulator.plugins.views import Family as Family
 from .simulator.plugins.views import Machine as Machine
 from .simulator.plugins.views import Task as Task
 from .simulator.policy import Policy as Policy
+from .simulator.simulation import breakdown as breakdown
 from .simulator.simulation import schedule as schedule
 from .simulator.simulation import simulate as simulate

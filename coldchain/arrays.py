@@ -24,6 +24,11 @@ def blank(size: int, dtype: DTypeLike) -> Any:
     return np.zeros(size, dtype).data
 
 
+def unset(size: int, dtype: DTypeLike) -> Any:
+    """The same with any values, for what is always written before it is read. That saves clearing used memory."""
+    return np.empty(size, dtype).data
+
+
 def offsets_of(counts: Ints) -> Ints:
     """Where each group starts in a flat array, then the total."""
     offsets = np.zeros(len(counts) + 1, np.int64)
@@ -60,8 +65,3 @@ def first_rows(codes: Ints, groups: int) -> Ints:
     first = np.full(groups, len(codes), np.int64)
     np.minimum.at(first, codes, np.arange(len(codes)))
     return first
-
-
-def nearest_rank(percent: int, count: int) -> int:
-    """The index, in sorted values, of an exact percentile."""
-    return max(-(-percent * count // 100) - 1, 0)

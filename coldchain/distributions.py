@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from coldchain.percentiles import percentiles_of
 from coldchain.units import MEBIBYTES, MICROSECONDS, format_memory, format_number, format_time
 
 _PERCENTS = {"min": 0, "p5": 5, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99": 99, "max": 100}
@@ -23,7 +24,7 @@ def formatter_of(field: str, time_unit: str = MICROSECONDS, memory_unit: str = M
 def distributions(fields: Mapping[str, Any]) -> pd.DataFrame:
     """A row for each field's values."""
     rows = [
-        [name, np.mean(values), *np.percentile(values, list(_PERCENTS.values()), method="inverted_cdf")]
+        [name, np.mean(values), *percentiles_of(np.array(values), list(_PERCENTS.values()))]
         for name, values in fields.items()
     ]
     return pd.DataFrame(rows, columns=["field", "mean", *_PERCENTS])

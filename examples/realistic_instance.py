@@ -8,7 +8,9 @@ import sys
 import coldchain
 
 profile = coldchain.ingest("google-2011", sys.argv[1] if len(sys.argv) > 1 else None, "google", parts="0-9")
-instance = coldchain.generate(profile, draw="jobs", tasks=200_000, median_duration="500ms", arrivals="trace", rate="4/s")
+instance = coldchain.generate(
+    profile, draw="jobs", tasks=200_000, median_duration="500ms", arrivals="trace", rate="4/s"
+)
 instance.save("google.parquet")
 
 print(coldchain.fidelity(instance, profile)[["field", "origin", "value", "source", "verdict"]])

@@ -3,17 +3,21 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
+from coldchain import limits
 from coldchain.arrays import Ints, spans
 from coldchain.errors import ColdchainError, warn
 from coldchain.instance.model import Instance
+from coldchain.instance.stream import Workload
 from coldchain.instance.table_form import from_table, to_table
+from coldchain.instance.windows import joined
 from coldchain.profile.model import BUNDLED, Profile
-from generators.building import build
+from generators.building import build, build_stream
 from generators.recipe import Recipe
 
 _BLOCKS = 20
@@ -23,13 +27,13 @@ _BLOCKS = 20
 class SimilarWorkloads:
     """They follow the instance's recipe if that draws its own arrivals. Otherwise they are resampled from it."""
 
-    instance: Instance
+    instance: Workload
     recipe: Recipe | None = None
     profile: Profile | None = None
     shapes_from: Profile | None = None
 
     @classmethod
-    def of(cls, instance: Instance, profiles: Sequence[Profile]) -> Self:
+    def of(cls, instance: Workload, profiles: Sequence[Profile]) -> Self:
         """`profiles` are those that it was made from, the bundled ones aside."""
         stored = instance.header.recipe or {}
         wanted = [stored.get(f"{role}_hash") for role in ("profile", "shapes_from")]
@@ -50,18 +54,35 @@ class SimilarWorkloads:
             recipe = recipe.model_copy(update={"population_seed": recipe.seed})
         similar = cls(instance, recipe, source, lender)
         # An instance that was edited is no longer what its recipe makes.
-        return similar if similar.draw(0).fingerprint == instance.fingerprint else cls(instance)
+        return similar if _are_alike(similar.draw(0), instance) else cls(instance)
 
     @property
     def kind(self) -> str:
         return "resampled" if self.recipe is None else "generated"
 
-    def draw(self, number: int) -> Instance:
+    def draw(self, number: int) -> Workload:
         if self.recipe is None:
-            return _resampled(self.instance, np.random.default_rng(number))
+            return _resampled(self._whole, np.random.default_rng(number))
         with warnings.catch_warnings(action="ignore"):  # they were given when the instance was made
             seed = (self.recipe.seed + number) % 2**63
-            return build(self.recipe.model_copy(update={"seed": seed}), self.profile, self.shapes_from)
+            inputs = self.recipe.model_copy(update={"seed": seed}), self.profile, self.shapes_from
+            return build(*inputs) if isinstance(self.instance, Instance) else build_stream(*inputs, 0)
+
+    @cached_property
+    def _whole(self) -> Instance:
+        """Resampling needs all the jobs at once."""
+        if isinstance(self.instance, Instance):
+            return self.instance
+        limits.require_within("Tasks to resample (give the --profile of a summary)", len(self.instance), limits.TASKS)
+        return Instance(
+            joined([window.columns for window in self.instance.windows(limits.TASKS)]), self.instance.header
+        )
+
+
+def _are_alike(one: Workload, other: Workload) -> bool:
+    if isinstance(one, Instance) and isinstance(other, Instance):
+        return one.fingerprint == other.fingerprint
+    return one.hash == other.hash and one.census.family_names == other.census.family_names
 
 
 def _resampled(instance: Instance, rng: np.random.Generator) -> Instance:

@@ -87,6 +87,13 @@ class Columns:
         return np.argsort(self.arrival, kind="stable").astype(np.int32)
 
     @cached_property
+    def arrival_ranks(self) -> Ints:
+        """Each job's place in that order."""
+        ranks = np.empty(len(self.arrival), np.int64)
+        ranks[self.by_arrival] = np.arange(len(ranks))
+        return ranks
+
+    @cached_property
     def family_sizes(self) -> Ints:
         return np.bincount(self.family, minlength=len(self.memory))
 

@@ -112,6 +112,13 @@ class Stream:
 Workload = Instance | Stream
 
 
+def with_all_families(workload: Workload) -> Instance:
+    """The instance, or else a stream's first jobs, which list the families of them all."""
+    if isinstance(workload, Instance):
+        return workload
+    return Instance(next(workload.windows(1)).columns, workload.header)
+
+
 class _Families:
     """Those met so far, in the order of their first rows."""
 

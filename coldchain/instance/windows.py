@@ -41,9 +41,7 @@ class Window:
         """Each job's place in the whole workload, by arrival."""
         if not isinstance(self.job_numbers, range):
             return self.job_numbers
-        ranks = np.empty(len(self.job_numbers), np.int64)
-        ranks[self.columns.by_arrival] = np.arange(len(ranks))
-        return ranks
+        return self.columns.arrival_ranks
 
     def rows_of(self, is_kept: Flags) -> tuple[Ints, Ints]:
         """The jobs that are flagged, and their tasks."""

@@ -102,6 +102,12 @@ def _switch(value: Any, units: Units, what: str) -> bool:
     return str(value).strip().lower() == "true"
 
 
+def _currency(value: Any, units: Units, what: str) -> str:
+    if not re.fullmatch(r"[^\d\s]{0,12}", str(value).strip()):
+        raise ColdchainError(f"{what} is a name such as USD, not {value!r:.60}.")
+    return str(value).strip()
+
+
 class Key(NamedTuple):
     read: Callable[[Any, Units, str], Any]
     default: Any  # as it would be typed
@@ -117,21 +123,24 @@ _ENVIRONMENT = {
     "warm": Key(_counter(0, limits.INITIAL_ENVIRONMENTS), 0),
     "maximum": Key(_counter(1, 2**31, can_be_unlimited=True), "unlimited"),
 }
-_PRICE = Key(_bounded(0, 1e12), 0)
+_SPEED = _bounded(0.001, 1000)
+PRICES = ("machine_hour", "gib_second", "minimum_gib_second", "call", "state")
+OF_THE_FUNCTION = {"speed", "memory"}  # these change the workload, and not how it is run
 TABLES = {
     "machines": {
         "count": Key(_counter(1, limits.MACHINES), 1),
         "memory": Key(_memory, None),
         "cores": Key(_cores, "unlimited"),
-        "speed": Key(_bounded(0.001, 1000), 1),
+        "speed": Key(_SPEED, 1),
     },
     "calls": {"overhead": Key(_time, 0), "bandwidth": Key(_bandwidth, "unlimited")},
     "environments": _ENVIRONMENT,
-    "families": _ENVIRONMENT | {"setup": Key(_time, None)},
+    "families": _ENVIRONMENT | {"setup": Key(_time, None), "speed": Key(_SPEED, None), "memory": Key(_memory, None)},
     "prices": {
-        **dict.fromkeys(("machine_hour", "gib_second", "minimum_gib_second", "call", "state"), _PRICE),
+        **dict.fromkeys(PRICES, Key(_bounded(0, 1e12), 0)),
         "minimum_discount": Key(_bounded(0, 1), 0),
         "bill_setup": Key(_switch, False),
+        "currency": Key(_currency, ""),
     },
 }
 TOP_KEYS = ("extends", "policy", *TABLES)

@@ -13,7 +13,7 @@ from coldchain.arrays import NEVER, Flags, Floats, Ints
 from coldchain.errors import ColdchainError, warn
 from coldchain.instance.demands import cpu_of, output_of
 from coldchain.instance.model import Instance
-from coldchain.platform.keys import CORE, Units, read_values
+from coldchain.platform.keys import CORE, OF_THE_FUNCTION, Units, read_values
 from coldchain.platform.model import Platform
 from coldchain.units import format_memory
 
@@ -32,7 +32,7 @@ class ResolvedPlatform:
     platform: Platform
     overhead: int
     bandwidth: Fraction | None
-    prices: dict[str, float]
+    prices: dict[str, Any]
     # By machine. With none, each environment has a boundless machine to itself.
     machine_memory: Ints
     machine_cores: Ints
@@ -107,7 +107,9 @@ class ResolvedPlatform:
         work = columns.duration.sum(dtype=np.float64)
         if self.cpu is not None:
             cores = min(self.cores.min(), self.machine_cores.min(initial=NEVER))
-            work = (columns.duration * np.maximum(self.cpu / cores, 1)).sum() / self.machine_speed.min(initial=1)
+            if self.cpu.max() > cores:
+                work = (columns.duration * np.maximum(self.cpu / cores, 1)).sum()
+            work /= self.machine_speed.min(initial=1)
         if self.output is not None and self.bandwidth:
             work += self.output[columns.parents].sum() / float(self.bandwidth)
         # No @ here: it would leave the threads of BLAS spinning through every window.
@@ -163,7 +165,7 @@ def _family_arrays(platform: Platform, instance: Instance, units: Units) -> dict
     numbers = {name: number for number, name in enumerate(columns.family_list)} if named else {}
     for name, own in named.items():
         values = read_values("families", own, units, f"families.{name}")
-        for key in own if name in numbers else ():
+        for key in own.keys() - OF_THE_FUNCTION if name in numbers else ():
             arrays[key][numbers[name]] = values[key]
             arrays["sets_keep_alive"][numbers[name]] |= key == "keep_alive"
     if strangers := [name for name in named if name not in numbers]:

@@ -34,6 +34,7 @@ class Observations:
             stored.select([name for name in wanted if name in stored.column_names]).to_pandas().reindex(columns=wanted)
         )
         runs = runs.astype({"family": str, "setup": float, "observed_latency": float, "cold": "boolean"})
+        runs["row"] = runs.index  # among the profile's runs
         jobs = runs.groupby("job", sort=False)
         runs["submit"] = runs["submit"].fillna(jobs["start"].transform("min"))
         # A job's only call arrives with it. One of several is known only by its start.
@@ -66,13 +67,17 @@ class Observations:
 
     def latencies(self) -> Floats | None:
         """Of the jobs that have any observed."""
+        by_job = self.latency_by_job()
+        return None if by_job is None else np.asarray(by_job, np.float64)
+
+    def latency_by_job(self) -> "pd.Series[float] | None":
         seen = self.runs[self.runs["observed_latency"] >= 0]
         return _latest_by_job(seen, seen["arrival"] + seen["observed_latency"]) if len(seen) else None
 
     def durations(self) -> Floats:
         """Each job's first start to its last end."""
         runs = self.runs.assign(submit=self.runs.groupby("job")["start"].transform("min"))
-        return _latest_by_job(runs, runs["start"] + runs["duration"])
+        return np.asarray(_latest_by_job(runs, runs["start"] + runs["duration"]), np.float64)
 
     @cached_property
     def cold_starts(self) -> pd.DataFrame:
@@ -107,5 +112,5 @@ class Observations:
         return {str(family): int(count) for family, count in early["family"].value_counts().items()}
 
 
-def _latest_by_job(runs: pd.DataFrame, ends: "pd.Series[float]") -> Floats:
-    return np.asarray((ends - runs["submit"]).groupby(runs["job"], sort=False).max(), np.float64)
+def _latest_by_job(runs: pd.DataFrame, ends: "pd.Series[float]") -> "pd.Series[float]":
+    return (ends - runs["submit"]).groupby(runs["job"], sort=False).max()

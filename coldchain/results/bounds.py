@@ -42,14 +42,16 @@ class Bounds:
         starts = (self._first_arrival + platform.setup * certain - platform.overhead)[columns.family]
         np.maximum(starts, columns.task_arrival, out=starts)
         lengths = self.shortest + platform.overhead if platform.overhead else self.shortest
-        return self._latest_ends(starts, lengths) - columns.arrival
+        ends = self._latest_ends(starts, lengths)
+        ends -= columns.arrival
+        return ends
 
     def all_at_once(self) -> Ints:
         """For jobs that all arrive together: a bound on the k-th smallest latency, for every k."""
         if not self._platform.machines:
             return self.by_job.copy()
         # Before any k jobs are done, the cluster has supplied the memory × time of the k smallest.
-        supplied = np.cumsum(np.sort(self.least_area)) / self._platform.total_memory
+        supplied = np.cumsum(np.sort(self._least_area())) / self._platform.total_memory
         return np.asarray(np.maximum(np.sort(self.by_job), np.ceil(supplied * (1 - 1e-9)).astype(np.int64)))
 
     @cached_property
@@ -61,13 +63,14 @@ class Bounds:
         most_cores, speed = (
             (platform.machine_cores.max(), platform.machine_speed.max()) if platform.machines else (NEVER, 1)
         )
+        if speed == 1 and platform.cpu.max() <= min(platform.cores.min(), most_cores):
+            return columns.duration
         cores = np.minimum(platform.cores, most_cores)[columns.family]
         rate = np.where(platform.cpu > 0, speed * np.minimum(cores / np.maximum(platform.cpu, 1), 1), 1)
         # Twice the tolerance, so that rounding in the engine's clocks cannot put a task below its bound.
         return np.asarray(np.ceil((columns.duration - 2 * WORK_TOLERANCE) / rate), np.int64)
 
-    @cached_property
-    def least_area(self) -> Floats:
+    def _least_area(self) -> Floats:
         """Each job's memory × time, were every environment full."""
         columns, platform = self._columns, self._platform
         if platform.cpu is None and platform.concurrency.max() == 1:
@@ -76,10 +79,11 @@ class Bounds:
         return np.asarray(np.bincount(columns.job, area), np.float64)
 
     def _latest_ends(self, earliest_starts: Ints, lengths: Ints) -> Ints:
-        """By job, with unlimited machines."""
+        """By job, with unlimited machines. It may overwrite the starts."""
         columns = self._columns
         if len(columns.job) == len(columns.arrival):
-            return earliest_starts + lengths
+            earliest_starts += lengths
+            return earliest_starts
         latest = np.zeros(len(columns.arrival), np.int64)
         np.maximum.at(latest, columns.job, columns.graph.earliest_ends(earliest_starts, lengths))
         return latest

@@ -1,5 +1,8 @@
 """When results do not mean what they seem to."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,46 +12,80 @@ from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.saturation import LEAST_JOBS
 
 # A percentile needs some jobs beyond it, or it is only the slowest few.
-_JOBS_BEYOND = 10
+JOBS_BEYOND = 10
+_FOR_PERCENTILES = {"p95": 200, "p99": 1000, "slowdown_p99": 1000, "p999": 10_000}
+_JOBS_NEEDED = _FOR_PERCENTILES | {"peak_in_flight": 1000, "fairness": 1000}
 _SETTLED = 40
 
 
-def caveats(results: pa.Table, case: tuple[str, ...] = ("policy",)) -> list[str]:
-    """Rows that agree on the `case` columns are repetitions of one case."""
-    notes = []
-    jobs = pc.min(results["jobs"]).as_py()
-    thin = [percent for percent in (95, 99) if jobs is not None and jobs * (100 - percent) < 100 * _JOBS_BEYOND]
-    if thin:
-        needed = 100 * _JOBS_BEYOND // (100 - thin[0])
-        notes.append(
-            f"Too few jobs for {' and '.join(f'p{percent}' for percent in thin)}: a run has {jobs:,}, "
-            f"and p{thin[0]} needs {needed:,} to rest on {_JOBS_BEYOND} slower ones."
-        )
+class Caveat(str):
+    """Its text, with a `kind` for code to go by."""
+
+    kind: str
+
+    def __new__(cls, kind: str, text: str) -> Self:
+        caveat = super().__new__(cls, text)
+        caveat.kind = kind
+        return caveat
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return Caveat, (self.kind, str(self))
+
+
+def caveats(results: pa.Table, case: tuple[str, ...] = ("policy",), shown: Iterable[str] = ()) -> list[Caveat]:
+    """Rows that agree on the `case` columns are repetitions of one case. `shown` are figures besides p95 and p99."""
+    notes = too_few_jobs(pc.min(results["jobs"]).as_py(), ["p95", "p99", *shown])
     if "percentile_error" in results.column_names and (error := pc.max(results["percentile_error"]).as_py()):
-        notes.append(f"With so many jobs, percentiles come from a histogram. They are good to {error:.2%}.")
+        text = f"With so many jobs, percentiles come from a histogram. They are good to {error:.2%}."
+        notes.append(Caveat("binned", text))
     if results["effective_jobs"].null_count == results.num_rows:  # all jobs arrive at once
         return notes
+    return [*notes, *_untold(results), *_unsettled(results, case)]
+
+
+def too_few_jobs(jobs: int | None, figures: Sequence[str]) -> list[Caveat]:
+    needed = {name: _JOBS_NEEDED[name] for name in figures if name in _JOBS_NEEDED}
+    thin = sorted((name for name in needed if jobs is not None and jobs < needed[name]), key=needed.__getitem__)
+    if not thin:
+        return []
+    reason = f" to rest on {JOBS_BEYOND} slower ones" if thin[0] in _FOR_PERCENTILES else ""
+    text = (
+        f"Too few jobs for {' and '.join(thin)}: a run has {jobs:,}, and {thin[0]} needs {needed[thin[0]]:,}{reason}."
+    )
+    return [Caveat("too few jobs", text)]
+
+
+def _untold(results: pa.Table) -> Iterator[Caveat]:
+    if results["saturated"].null_count == 0:
+        return
     paced = pc.and_(results["effective_jobs"].is_valid(), pc.greater_equal(results["jobs"], LEAST_JOBS))
     if untold := results["saturated"].filter(paced).null_count:
-        where = f" ({untold:,} of {results.num_rows:,} runs)" * (untold < results.num_rows)
-        notes.append(
+        where = f" ({untold:,} of {results.num_rows:,} runs)" if untold < results.num_rows else ""
+        yield Caveat(
+            "untold",
             f"Too short a run to tell whether the cluster saturates{where}: jobs last over a quarter as long as they "
-            "keep arriving, so it never fills. Use more jobs, or shorter ones."
+            "keep arriving, so it never fills. Use more jobs, or shorter ones.",
         )
-    if results["saturated"].null_count == results.num_rows:
-        return notes
+
+
+def _unsettled(results: pa.Table, case: tuple[str, ...]) -> Iterator[Caveat]:
+    is_calm = not pc.any(results["saturated"]).as_py() and pc.min(results["effective_jobs"]).as_py() >= _SETTLED
+    if is_calm or results["saturated"].null_count == results.num_rows:
+        return
     runs = results.select([*case, "saturated", "effective_jobs"]).to_pandas()
     runs["saturated"] = runs["saturated"].astype(float)
     groups = runs.groupby(list(case), dropna=False, sort=False)
     cases = groups.agg({"saturated": "mean", "effective_jobs": "median"}).reset_index()
     saturated = cases["saturated"] >= 0.5
-    for flagged, note in (
-        (saturated, "Saturated{}: the backlog keeps growing, so latency only reflects the run's length."),
+    for kind, flagged, note in (
+        ("saturated", saturated, "Saturated{}: the backlog keeps growing, so latency only reflects the run's length."),
         (
+            "partly saturated",
             ~saturated & (cases["saturated"] > 0),
             "Some seeds saturate{}: they weigh on the averages, and depend on the run's length.",
         ),
         (
+            "unsettled",
             ~saturated & (cases["effective_jobs"] < _SETTLED),
             "Too short a run to settle{}: waits are so correlated that means and intervals cannot be trusted. "
             "Use more jobs, or leave out a warm-up.",
@@ -57,8 +94,7 @@ def caveats(results: pa.Table, case: tuple[str, ...] = ("policy",)) -> list[str]
         if flagged.any():
             names = list(cases.loc[flagged, "policy"].unique())
             where = f" in {flagged.sum()} of {len(cases)} cases" if len(cases) > cases["policy"].nunique() else ""
-            notes.append(note.format(f"{where} under {', '.join(names[:6])}{', …' * (len(names) > 6)}"))
-    return notes
+            yield Caveat(kind, note.format(f"{where} under {', '.join(names[:6])}{', …' * (len(names) > 6)}"))
 
 
 def warn_of_caveats(results: pa.Table) -> None:

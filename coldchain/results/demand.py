@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from coldchain.arrays import NEVER
+from coldchain.arrays import NEVER, Floats, Ints
 from coldchain.instance.demands import states_of
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.bounds import load_of
+from coldchain.results.meter import WindowReader
 from coldchain.results.scope import Scope
-from coldchain.results.sums import sum_of
+from coldchain.results.sums import Terms, sum_of
 from coldchain.results.totals import Totals
-from coldchain.results.window_meter import WindowMeter
 
 
 class Demand:
@@ -23,44 +23,41 @@ class Demand:
         self.totals = Totals()
         self.greatest_area = 0.0
         self.slowest_bounds = scope.tail()
-        self._time_by_family = np.zeros(len(scope.census.memory))
+        self._saved_by_family = np.zeros(len(scope.census.memory))  # of their durations, at the best speed
 
-    def add(self, meter: WindowMeter, first_job: int = 0, first_task: int = 0) -> None:
+    def add(self, window: WindowReader, first_job: int = 0, first_task: int = 0) -> None:
         """The window's jobs from `first_job` on, whose tasks begin at `first_task`."""
-        columns, platform, bounds = meter.columns, meter.platform, meter.bounds
-        if self._scope.census.span:
-            counted = bounds.by_job[first_job:][meter.arrival_ranks[first_job:] >= self._scope.skipped]
-        else:
+        scope, columns, platform, bounds = self._scope, window.columns, window.platform, window.bounds
+        if not scope.census.span:
             counted = bounds.all_at_once()
+        elif scope.skipped:
+            counted = bounds.by_job[first_job:][window.ranks[first_job:] >= scope.skipped]
+        else:
+            counted = window.jobs.latencies[first_job:]  # free until the run, and fresh memory is slow
+            counted[:] = bounds.by_job[first_job:]
         self.totals.add({"bound": sum_of(counted)})
         if platform.prices["state"]:
             self.totals.add({"states": sum_of(states_of(columns)[first_task:])})
         self.slowest_bounds.raise_floor(counted)
         slowest = counted[counted >= self.slowest_bounds.floor]
-        self.slowest_bounds.add(slowest, np.ones((len(slowest), 1)))
-        if not self._scope.census.span:
+        self.slowest_bounds.add(slowest, np.zeros((len(slowest), 0)))
+        if not scope.census.span:
             return
-        area = columns.job_area[first_job:]
-        areas, self.greatest_area = sum_of(area), max(self.greatest_area, area.max())
-        self.totals.add(
-            {
-                "area": areas,
-                "squared area": sum_of(area * area),
-                "least area": areas if bounds.least_area is columns.job_area else sum_of(bounds.least_area[first_job:]),
-                "weighted bound": sum_of(area * bounds.by_job[first_job:]),
-            }
-        )
+        area, shortest = columns.job_area[first_job:], bounds.shortest[first_task:]
+        self.greatest_area = max(self.greatest_area, area.max())
+        weighted = {"squared area": _dot(area, area), "weighted bound": _dot(area, bounds.by_job[first_job:])}
+        self.totals.add({"area": sum_of(area), **weighted})
         if platform.cpu is not None:
-            self.totals.add({"work": sum_of(columns.duration[first_task:] * platform.cpu[first_task:].astype(float))})
-        if (platform.maximum < NEVER).any():
-            family, shortest = columns.family[first_task:], bounds.shortest[first_task:]
-            self._time_by_family += np.bincount(family, shortest, len(self._time_by_family))
+            self.totals.add({"work": _dot(columns.duration[first_task:], platform.cpu[first_task:])})
+        if bounds.shortest is not columns.duration:
+            saved = columns.duration[first_task:] - shortest
+            self._saved_by_family += np.bincount(columns.family[first_task:], saved, len(self._saved_by_family))
 
     def merge(self, other: Self) -> None:
         self.totals.merge(other.totals)
         self.greatest_area = max(self.greatest_area, other.greatest_area)
         self.slowest_bounds.merge(other.slowest_bounds)
-        self._time_by_family += other._time_by_family
+        self._saved_by_family += other._saved_by_family
 
     @cached_property
     def sums(self) -> dict[str, float]:
@@ -72,9 +69,11 @@ class Demand:
 
     def least_load(self, platform: ResolvedPlatform) -> float:
         """Of memory, of cores or of one family's `maximum`, whichever is highest. Above 1, no scheduler keeps up."""
+        census = self._scope.census
+        full_time = (census.total_duration - self._saved_by_family) / platform.concurrency  # of environments
         loads = [
-            self._load(self.sums["least area"], platform.total_memory),
-            self._load((self._time_by_family / platform.maximum / platform.concurrency).max(), 1),
+            self._load((full_time * census.memory).sum(), platform.total_memory),
+            self._load((full_time / platform.maximum).max(), 1),
         ]
         if platform.machine_cores.max(initial=0) not in (0, NEVER):
             loads.append(self._load(self.sums["work"], float(platform.machine_cores @ platform.machine_speed)))
@@ -82,3 +81,8 @@ class Demand:
 
     def _load(self, asked: float, supply: float) -> float | None:
         return load_of(self._scope.census.jobs, self._scope.census.span, asked, supply)
+
+
+def _dot(one: Floats | Ints, other: Floats | Ints) -> Terms:
+    """Its last digits depend on the order, so it is only for thresholds. `@` would leave BLAS's threads spinning."""
+    return (float(np.einsum("i,i->", one, other, dtype=np.float64)),)

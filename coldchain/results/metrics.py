@@ -7,15 +7,17 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from coldchain.instance.columns import WAITING
 from coldchain.instance.parquet_form import Header
+from coldchain.platform.keys import PRICES
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.cost import costs_of
 from coldchain.results.demand import Demand
-from coldchain.results.job_sums import SPLIT
-from coldchain.results.outcome import Outcome
-from coldchain.results.percentiles import BIN_ERROR
+from coldchain.results.job_reader import SPLIT, fairness
+from coldchain.results.meter import Meter
 from coldchain.results.saturation import effective_jobs, is_saturated
 from coldchain.results.scope import Scope
+from coldchain.results.summary import BIN_ERROR
 
 _WHOLE, _REAL = pa.int64(), pa.float64()
 PLAIN_PARTS = ("queueing", "cold_start", "execution")
@@ -49,8 +51,18 @@ SCHEMA = pa.schema(
         ("slo_misses", _REAL),
         ("run_length", _WHOLE),
         ("cost_per_30_days", _REAL),
+        ("currency", pa.string()),
+        ("p999", _WHOLE),
+        ("slowdown_p99", _REAL),
+        ("peak_in_flight", _WHOLE),
+        ("fairness", _REAL),
     ]
 )
+TIMES = {
+    *("mean", "p50", "p95", "p99", "p999", "max", "p95_bound", "run_length", "keep_alive", "slo"),
+    *(name for name in SCHEMA.names if name.startswith(("mean_", "tail_"))),
+}
+SHARES = ("cold_share", "slo_misses")
 _MEAN_COLUMNS, _TAIL_COLUMNS = ([f"{jobs}_{part}" for part in PARTS_OF_LATENCY] for jobs in ("mean", "tail"))
 _SPLIT_OF = itemgetter(*SPLIT)
 Row = dict[str, Any]
@@ -61,17 +73,19 @@ class Metrics:
 
     def __init__(self, scope: Scope, header: Header, platform: ResolvedPlatform, demand: Demand) -> None:
         self._scope, self._header, self._platform, self._demand = scope, header, platform, demand
-        self._has_prices = any(price for name, price in platform.prices.items() if name != "bill_setup")
+        self._has_prices = any(platform.prices[name] for name in PRICES)
+        self._waiting_family = int(scope.census.family_names.index(WAITING).as_py())
         self._least_load = demand.least_load(platform) if scope.census.span else 0.0
         self._constants: Row = {
             "jobs": scope.counted,
             "mean_bound": demand.sums["bound"] / scope.counted,
-            "p95_bound": demand.slowest_bounds.floor_and_sums()[0],
+            "p95_bound": demand.slowest_bounds.lowest(),
             "offered_load": demand.offered_load(platform),
             "machines": platform.machines or None,
             "capacity": platform.capacity,
             "warmup": scope.warmup,
             "cost": 0.0,
+            "currency": platform.prices["currency"] or None,
             "time_unit": header.time_unit,
             "memory_unit": header.memory_unit,
             "platform": platform.platform.name,
@@ -79,20 +93,23 @@ class Metrics:
             "slo": scope.slo,
         }
 
-    def row(self, outcome: Outcome) -> Row:
+    def row(self, meter: Meter) -> Row:
         """The columns of SCHEMA, but for those that say how the run was made."""
-        scope, totals, row = self._scope, outcome.totals, self._constants.copy()
+        scope, totals, row = self._scope, meter.totals.sums(), self._constants.copy()
         if scope.census.span:
             row["effective_jobs"] = effective_jobs(scope, totals)
             row["saturated"] = is_saturated(scope, self._demand, self._least_load, totals)
-        row["p50"], row["p95"], row["p99"], row["max"] = outcome.percentiles
+        percentiles, slowest = meter.tail()
+        row.update(percentiles)
+        row["slowdown_p99"], row["peak_in_flight"] = meter.slowdowns.lowest(), meter.peak_in_flight
+        row["fairness"] = fairness(meter.by_family, self._waiting_family)
         _split(row, _MEAN_COLUMNS, scope.counted, *_SPLIT_OF(totals))
-        _split(row, _TAIL_COLUMNS, *outcome.slowest)
+        _split(row, _TAIL_COLUMNS, *slowest)
         row["mean"], row["slowdown"] = totals["latency"] / scope.counted, totals["slowdown"] / scope.counted
-        row["cold_starts"], row["cold_tasks"] = outcome.cold_starts, int(totals["cold tasks"])
+        row["cold_starts"], row["cold_tasks"] = meter.cold_starts, int(totals["cold tasks"])
         row["cold_share"] = totals["counted cold tasks"] / totals["counted tasks"]
         row["idle_memory_time"] = max(totals["held"] - totals["busy"], 0.0)
-        row["run_length"] = outcome.last_end - scope.census.first_arrival
+        row["run_length"] = meter.measured_until - scope.census.first_arrival
         if scope.slo is not None:
             row["slo_misses"] = totals["misses"] / scope.counted
         if self._has_prices:

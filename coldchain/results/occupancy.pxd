@@ -19,3 +19,5 @@ cdef class Occupancy:
     cpdef tuple busy(self, Records records, int64_t since, int64_t until, bint only_permanent)
     @cython.locals(order=int64_t[::1], covered=int64_t[::1])
     cdef tuple _busy_overlapping(self, Records records, int64_t since, int64_t until, bint only_permanent)
+    @cython.locals(latest=int64_t[::1])
+    cdef _by_start(self, Records records)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coldchain.arrays import NEVER, blank, view
+from coldchain.arrays import NEVER, Ints, blank, view
 from coldchain.instance.columns import Columns
 from coldchain.results.records import Records
 from coldchain.results.sums import Sum, Terms
@@ -55,16 +55,27 @@ class Occupancy:
         return total.terms()
 
     def _busy_overlapping(self, records: Records, since: int, until: int, only_permanent: bool) -> Terms:
-        order: memoryview = view(np.argsort(np.asarray(records.start), kind="stable"), np.int64)
+        order: memoryview = view(self._by_start(records), np.int64)
         covered: memoryview = blank(records.environments, np.int64)  # until when each is known to be busy
-        total = Sum()
-        for position in range(len(order)):
-            task = order[position]
+        total, exact = Sum(), 0.0
+        for position in range(len(records.start)):
+            task = order[position] if len(order) else position
             if records.start[task] < until and records.release[task] != NEVER:
                 entry, end = records.environment[task], min(records.end[task], until)
                 if only_permanent and not records.permanent[entry]:
                     continue
                 time = max(end - max(records.start[task], covered[entry], since), 0)
-                total.add(1.0 * self.memory[records.family[entry]] * time)
+                exact = _added(total, exact, 1.0 * self.memory[records.family[entry]] * time)
                 covered[entry] = max(covered[entry], end)
+        total.add(exact)
         return total.terms()
+
+    def _by_start(self, records: Records) -> Ints:
+        """The tasks in order of start. It is empty if the rows already have each environment's in that order."""
+        latest: memoryview = blank(records.environments, np.int64)
+        for task in range(len(records.start)):
+            if records.start[task] != NEVER:
+                if records.start[task] < latest[records.environment[task]]:
+                    return np.argsort(np.asarray(records.start), kind="stable")
+                latest[records.environment[task]] = records.start[task]
+        return np.zeros(0, np.int64)

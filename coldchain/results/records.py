@@ -14,6 +14,7 @@ class Records:
     def __init__(self, tasks: Table, environments: Table, initial: int) -> None:
         # By task, in the instance's order
         self.release: memoryview = tasks["release"].data
+        self.placed: memoryview = tasks["placed"].data  # when it got its place. It has none while `start` is NEVER
         self.start: memoryview = tasks["start"].data
         self.end: memoryview = tasks["end"].data
         self.environment: memoryview = tasks["environment"].data
@@ -29,4 +30,5 @@ class Records:
         self.permanent: memoryview = environments["permanent"].data
         self.environments = len(self.family)  # how many of those rows are filled
         self.cold_starts = self.environments - initial  # in the whole run so far
+        self.peak_in_flight = 0  # likewise
         self.initial = initial  # how many of the first were there at the start, and so were no cold starts

@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from coldchain.arrays import NEVER, Ints, nearest_rank
+from coldchain.arrays import NEVER, Ints
 from coldchain.display import as_html
 from coldchain.distributions import distributions, in_readable_units
 from coldchain.files.atomic import replacing_folder
 from coldchain.files.outputs import require_free
 from coldchain.files.versions import FileFormat
+from coldchain.percentiles import percentiles_of
 from coldchain.platform.model import describe_cluster
-from coldchain.results.metrics import PARTS_OF_LATENCY, PLAIN_PARTS, PLATFORM_PARTS
-from coldchain.results.records import Records
-from coldchain.results.window_meter import WindowMeter
+from coldchain.results.blame import checked_percentile, most_to_blame, parts_of
+from coldchain.results.job_reader import SPLIT
+from coldchain.results.meter import Reading
+from coldchain.results.metrics import PLAIN_PARTS, PLATFORM_PARTS
 
-FORMAT = FileFormat("schedule", 2)
+FORMAT = FileFormat("schedule", 3)
 _TABLES = ("tasks", "environments", "jobs")
 _KEYS = {"policy": str, "machines": int | None, "time_unit": str, "memory_unit": str, "instance_hash": str}
 # Version 1 knew only the plain platform, on which these columns have one value.
@@ -39,6 +41,7 @@ class Schedule:
     environments: pd.DataFrame
     jobs: pd.DataFrame
     metadata: dict[str, Any]
+    attempts: pd.DataFrame | None = None
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -47,7 +50,10 @@ class Schedule:
         for frame, added in zip(frames, _SINCE_VERSION_2.values(), strict=True):
             for column in [column for column in added if column not in frame]:
                 frame[column] = added[column]
-        return cls(frames[0], frames[1], frames[2], metadata)
+        tasks, environments, jobs = frames
+        if not Path(path, "attempts.parquet").exists():  # before version 3, which records `placed`
+            return cls(tasks, environments, jobs, metadata, _attempts(tasks, pd.array([None] * len(tasks), "Int64")))
+        return cls(tasks, environments, jobs, metadata, _as_frame(FORMAT.read_table(Path(path, "attempts.parquet"))))
 
     def save(self, path: str | Path) -> None:
         """Write the schedule's folder, atomically."""
@@ -55,24 +61,21 @@ class Schedule:
         with replacing_folder(Path(path)) as draft:
             write_into(draft, self)
 
-    def blame(self, top: int = 10) -> pd.DataFrame:
-        """The families that cost the jobs at or above p95 most time on their critical paths, per such job.
+    def blame(self, top: int = 10, percentile: float = 95) -> pd.DataFrame:
+        """The families that cost the jobs at or above that percentile most time on their critical paths, per such job.
 
         Overhead, transfer and contention have a column only if the run had any.
         """
         jobs = self.jobs[self.jobs["counted"]]
-        p95 = np.sort(jobs["latency"].to_numpy())[nearest_rank(95, len(jobs))]
-        slow = jobs.loc[jobs["latency"] >= p95, "job"]
+        floor = percentiles_of(self.latencies().copy(), [checked_percentile(percentile)])[0]
+        slow = jobs.loc[jobs["latency"] >= floor, "job"]
         path = self.tasks[self.tasks["critical"] & self.tasks["job"].isin(slow)]
         environments = self.environments.iloc[path["environment"].to_numpy()]
-        release, start = path["release"].to_numpy(), path["start"].to_numpy()
-        cold = (environments["ready"].to_numpy() - np.maximum(environments["created"].to_numpy(), release)).clip(0)
-        added = {part: path[part].to_numpy() for part in PLATFORM_PARTS if part in path and self.tasks[part].any()}
-        execution = path["end"].to_numpy() - start - added.get("transfer", 0) - added.get("contention", 0)
-        parts = dict(zip(PLAIN_PARTS, (start - release - cold, cold, execution), strict=True)) | added
-        shares = pd.DataFrame(parts).groupby(environments["family"].to_numpy(str)).sum() / len(slow)
-        shares["total"] = shares.sum(axis=1)
-        return shares.nlargest(top, "total").rename_axis("family").reset_index()
+        times = {name: path[name].to_numpy() for name in ("release", "start", "end", *PLATFORM_PARTS)}
+        parts = parts_of(times | {name: environments[name].to_numpy() for name in ("created", "ready")})
+        sums = pd.DataFrame(parts).groupby(environments["family"].to_numpy(str)).sum()
+        unused = [part for part in PLATFORM_PARTS if not self.tasks[part].any()]
+        return most_to_blame(sums.drop(columns=unused), len(slow), top)
 
     def latencies(self) -> Ints:
         """Of the jobs after the warm-up."""
@@ -97,64 +100,78 @@ class Schedule:
 
 def write_into(folder: Path, schedule: Schedule) -> None:
     folder.mkdir(exist_ok=True)
-    for name in _TABLES:
-        table = pa.Table.from_pandas(getattr(schedule, name), preserve_index=False)
-        FORMAT.write_table(folder / f"{name}.parquet", table)
+    for name in (*_TABLES, "attempts"):
+        if (frame := getattr(schedule, name)) is not None:
+            FORMAT.write_table(folder / f"{name}.parquet", pa.Table.from_pandas(frame, preserve_index=False))
     FORMAT.write_json(folder / "schedule.json", schedule.metadata)
 
 
-def as_schedule(meter: WindowMeter, records: Records, skipped: int, metadata: dict[str, Any]) -> Schedule:
-    """A copy of the records, with each job's split."""
-    columns, paths = meter.columns, meter.paths
-    paths.read(records, NEVER)
+def as_schedule(reading: Reading, metadata: dict[str, Any]) -> Schedule:
+    """A copy of the records of a run that was one window."""
+    split = reading.jobs.split(reading.records, 0, 0)
+    tables = _tasks(reading), _environments(reading), _jobs(reading, split)
+    tasks, environments, jobs = (_as_frame(pa.table(columns)) for columns in tables)
+    return Schedule(tasks, environments, jobs, metadata, _attempts(tasks, reading.of_tasks("placed").copy()))
+
+
+def _attempts(tasks: pd.DataFrame, placed: Any) -> pd.DataFrame:
+    """No call fails, so each task has one."""
+    attempts = tasks[["job", "task", "environment", "release", "start", "end"]]
+    attempts.insert(2, "attempt", 0)
+    attempts.insert(5, "placed", placed)
+    return attempts.assign(outcome=pd.Categorical.from_codes(np.zeros(len(tasks), np.int8), pd.Index(["ok"])))
+
+
+def _tasks(reading: Reading) -> dict[str, Any]:
+    columns = reading.columns
     release, start, end, environment, transfer, contention = (
-        np.array(getattr(records, name), np.int64)
+        reading.of_tasks(name).astype(np.int64)
         for name in ("release", "start", "end", "environment", "transfer", "contention")
     )
-    family, machine, created, ready, removed, permanent = (
-        np.array(getattr(records, name)[: records.environments], np.int64)
-        for name in ("family", "machine", "created", "ready", "removed", "permanent")
-    )
-    unblocked = columns.arrival[columns.job]
-    np.maximum.at(
-        unblocked, np.repeat(np.arange(len(columns.job)), np.diff(columns.parent_start)), end[columns.parents]
-    )
-    tasks = {
+    unblocked, children = columns.arrival[columns.job], np.repeat(np.arange(len(end)), np.diff(columns.parent_start))
+    np.maximum.at(unblocked, children, end[columns.parents])
+    return {
         "job": columns.job_ids.take(columns.job),
         "task": columns.task_ids,
-        "machine": machine[environment],
+        "machine": reading.of_environments("machine").astype(np.int64)[environment],
         "environment": environment,
         "start": start,
         "end": end,
-        "cold": (ready > created)[environment] & (ready[environment] > release),
+        "cold": np.array(reading.jobs.is_cold, bool),
         "release": release,
-        "critical": np.array(paths.on_path, bool),
+        "critical": reading.jobs.marked_tasks(),
         "overhead": release - unblocked,
         "transfer": transfer if len(transfer) else np.zeros_like(unblocked),
         "contention": contention if len(contention) else np.zeros_like(unblocked),
     }
-    environments = {
+
+
+def _environments(reading: Reading) -> dict[str, Any]:
+    family, machine, created, ready, removed, permanent = (
+        reading.of_environments(name).astype(np.int64)
+        for name in ("family", "machine", "created", "ready", "removed", "permanent")
+    )
+    return {
         "environment": np.arange(len(ready)),
-        "family": columns.family_names.take(family),
+        "family": reading.columns.family_names.take(family),
         "machine": machine,
         "created": created,
         "ready": ready,
         "removed": pa.array(removed, mask=removed == NEVER),
-        "initial": np.arange(len(ready)) < records.initial,
+        "initial": np.arange(len(ready)) < reading.records.initial,
         "permanent": permanent.astype(bool),
     }
-    latency = np.array(paths.latency)
-    parts = {part: np.array(getattr(paths, part)) for part in PARTS_OF_LATENCY if part != "queueing"}
-    parts["queueing"] = latency - sum(parts.values())
-    jobs = {
-        "job": columns.job_ids,
-        "arrival": columns.arrival,
-        "latency": latency,
-        **{part: parts[part] for part in PLAIN_PARTS},
-        "counted": meter.arrival_ranks >= skipped,
+
+
+def _jobs(reading: Reading, split: Ints) -> dict[str, Any]:
+    parts = dict(zip(SPLIT, split.T, strict=True)) | {"queueing": split[:, 0] - split[:, 1:].sum(axis=1)}
+    return {
+        "job": reading.columns.job_ids,
+        "arrival": reading.columns.arrival,
+        **{part: parts[part] for part in ("latency", *PLAIN_PARTS)},
+        "counted": reading.is_counted,
         **{part: parts[part] for part in PLATFORM_PARTS},
     }
-    return Schedule(_as_frame(pa.table(tasks)), _as_frame(pa.table(environments)), _as_frame(pa.table(jobs)), metadata)
 
 
 def lanes(tasks: pd.DataFrame) -> Ints:

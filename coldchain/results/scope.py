@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Self
 
 from coldchain import limits
-from coldchain.arrays import nearest_rank
 from coldchain.instance.census import Census
-from coldchain.results.percentiles import Tail
+from coldchain.percentiles import nearest_rank
+from coldchain.results.summary import Tail
 
 BATCHES = 10
 
@@ -31,11 +31,6 @@ class Scope:
     def counted(self) -> int:
         return self.census.jobs - self.skipped
 
-    @cached_property
-    def percentile_indexes(self) -> list[int]:
-        """Of p50, p95, p99 and the greatest."""
-        return [nearest_rank(percent, self.counted) for percent in (50, 95, 99, 100)]
-
     @property
     def quarter_ends(self) -> list[float]:
         """Of the arrivals' time span."""
@@ -52,4 +47,13 @@ class Scope:
 
     def tail(self) -> Tail:
         """For the values at or above p95."""
-        return Tail(self.counted - nearest_rank(95, self.counted), self.is_binned)
+        return Tail(self.from_p95, self.is_binned)
+
+    @cached_property
+    def from_p95(self) -> int:
+        """How many of the counted jobs are at or above it, ties aside."""
+        return int(self.counted - nearest_rank(95, self.counted))
+
+    @cached_property
+    def from_p99(self) -> int:
+        return int(self.counted - nearest_rank(99, self.counted))

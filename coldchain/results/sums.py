@@ -1,10 +1,12 @@
 """Sums that do not depend on the order of their terms, so that no result depends on how a run was cut up. Compiled."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from coldchain.arrays import Floats, Ints, view
 
-Terms = tuple[float, float]
+Terms = Sequence[float]  # to be added up exactly
 
 
 class Sum:
@@ -23,6 +25,10 @@ class Sum:
 
 
 def sum_of(values: Floats | Ints) -> Terms:
+    """Of whole numbers from 0 up, which a float adds exactly until 2**53."""
+    plain = values.sum(dtype=np.float64)
+    if plain < 9e15:
+        return (float(plain),)
     numbers: memoryview[float] = view(values, np.float64)
     high = low = 0.0
     for position in range(len(numbers)):

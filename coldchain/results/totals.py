@@ -19,13 +19,12 @@ class Totals:
         self._parts += other._parts
 
     def sums(self) -> dict[str, float]:
+        terms = self._parts[0] if len(self._parts) == 1 else self._pooled()
+        return dict(zip(terms, map(fsum, terms.values()), strict=True))
+
+    def _pooled(self) -> Mapping[str, Terms]:
         terms: defaultdict[str, list[float]] = defaultdict(list)
         for part in self._parts:
-            for name, pair in part.items():
-                terms[name].extend(pair)
-        return {name: fsum(numbers) for name, numbers in terms.items()}
-
-
-def added(terms: Mapping[str, Terms]) -> dict[str, float]:
-    """The sums of one window."""
-    return {name: high + low for name, (high, low) in terms.items()}
+            for name, numbers in part.items():
+                terms[name].extend(numbers)
+        return terms

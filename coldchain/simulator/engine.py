@@ -33,6 +33,7 @@ class Engine:
         self.unreported = 0
         self.tasks.reset(first_arrival)
         self.cluster.events.clear()
+        self.cluster.in_flight = self.cluster.peak_in_flight = 0
         self.cluster.expiry.reset(scheduler.default_keep_alive)
         self.environments.reset(
             scheduler.preference, scheduler.watches_vacancies, scheduler.on_demand, scheduler.takes_unready
@@ -78,6 +79,7 @@ class Engine:
             is_instant |= self._handle(self.cluster.events.pop())
         if is_instant:
             self._act(now, arrival)
+            self.cluster.peak_in_flight = max(self.cluster.peak_in_flight, self.cluster.in_flight)
         if self.cluster.events.size > _CACHED_EVENTS:
             self._prefetch_next_ends()
 

@@ -4,32 +4,34 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from coldchain import limits
-from coldchain.errors import ColdchainError, warn
+from coldchain.errors import ColdchainError, unknown, warn
 from coldchain.files.atomic import replacing_folder
 from coldchain.files.outputs import require_free
 from coldchain.instance.file_stream import stream_file
 from coldchain.instance.model import Instance, InstanceLike, as_instance
-from coldchain.instance.stream import STREAMED_FROM, Stream
+from coldchain.instance.stream import STREAMED_FROM, Stream, with_all_families
 from coldchain.instance.windows import is_in_order
 from coldchain.platform.model import PlatformLike
 from coldchain.platform.warm_start import with_warm_start
-from coldchain.profile.model import ProfileLike, as_profile
+from coldchain.profile.model import Profile, ProfileLike, as_profile
 from coldchain.profile.observations import Observations
+from coldchain.results.breakdown import Breakdown, Details, Tables
 from coldchain.results.caveats import warn_of_caveats, warn_of_cold_beginning
+from coldchain.results.meter import LastReading
 from coldchain.results.metrics import Row, to_frame, to_table
+from coldchain.results.observed import observed_breakdown
 from coldchain.results.schedule import Schedule, write_into
 from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, Part, Policy, policies_for, require_applicable
-from coldchain.simulator.runs.in_memory import Simulator
-from coldchain.simulator.runs.spreading import spread_rows
-from coldchain.simulator.runs.streaming import StreamedRun
+from coldchain.simulator.runs.run import CHUNK, Simulator
+from coldchain.simulator.runs.spreading import SpreadSimulator
 from coldchain.simulator.setting import Setting, chosen_platform
 from coldchain.units import TIME, Amount
 
-_CHUNK = 1 << 18
 Policies = Policy | Part | Iterable[Policy | Part]
 
 
@@ -62,12 +64,62 @@ def simulate(
     A large workload whose rows are in order of arrival is taken `chunk` tasks at a time. On a platform without
     machines, its families can be spread over local `workers`, or over the Dask cluster at `scheduler`.
     """
+    cluster = {"platform": platform, "machines": machines, "capacity": capacity, "keep_alive": keep_alive}
+    run = {"policies": policies, "seed": seed, "knowledge": knowledge, "warmup": warmup, "slo": slo}
+    spread = {"chunk": chunk, "workers": workers, "scheduler": scheduler}
+    options: dict[str, Any] = {**cluster, **run, **spread, "schedule": schedule, "warm_from": warm_from}
+    return _simulated(instance, (None, None, None), **options).results
+
+
+def breakdown(
+    source: InstanceLike | Stream | Profile,
+    *,
+    by: str | None = None,
+    every: Amount | None = None,
+    blame: float | str | None = None,
+    **options: Any,
+) -> Breakdown:
+    """Simulate as `simulate` does, with its options, and give the results in more detail.
+
+    `by` is `family` or another column, and gives `groups`. `every` is a time, and gives a `timeline`. `blame` is a
+    percentile, and gives the families that the jobs at or above it waited on. For that, a stream is run twice.
+    The profile of a log is not simulated: it gives what was observed.
+    """
+    if isinstance(source, Profile) or (isinstance(source, str | Path) and Path(source).is_dir()):
+        if options:
+            raise ColdchainError(f"A profile gives what was observed, so it takes no {next(iter(options))}.")
+        return observed_breakdown(as_profile(source), by, every, blame)
+    usual = simulate.__kwdefaults__ or {}
+    if strangers := options.keys() - usual.keys():
+        raise unknown("option", strangers.pop(), usual)
+    return _simulated(source, (by, every, blame), **(usual | options))
+
+
+def _simulated(
+    instance: InstanceLike | Stream,
+    asked: tuple[str | None, Amount | None, float | str | None],
+    *,
+    platform: PlatformLike | None,
+    machines: int | None,
+    capacity: Amount | None,
+    policies: Policies,
+    keep_alive: Amount | None,
+    seed: int,
+    knowledge: str,
+    warmup: float,
+    slo: Amount | None,
+    schedule: str | Path | None,
+    chunk: int | None,
+    workers: int | None,
+    scheduler: str | None,
+    warm_from: ProfileLike | None,
+) -> Breakdown:
     if schedule is not None:
         require_free(schedule, "schedule", [instance, platform, warm_from])
     for name, count in (("chunk", chunk), ("workers", workers)):
         limits.require_count(name, 1 if count is None else count, limits.TASKS)
     is_spread = scheduler is not None or (workers or 1) > 1
-    workload = _opened(instance, schedule is not None, 0 if chunk or is_spread else STREAMED_FROM)
+    workload = open_workload(instance, schedule is not None, 0 if chunk or is_spread else STREAMED_FROM)
     site = chosen_platform(workload.header, platform, machines, capacity, keep_alive)
     objective = None if slo is None else TIME.parse(slo, workload.time_unit, "slo")
     setting = Setting.checked(site, seed, knowledge, warmup, objective)
@@ -76,22 +128,24 @@ def simulate(
         require_applicable(policy, bool(setting.platform.keys.get("machines")), workload.time_unit)
     if warm_from is not None:
         setting = _begun_warm(setting, workload, chosen, warm_from)
-    if isinstance(workload, Stream):
-        runs = [StreamedRun(workload, setting, policy, chunk or _CHUNK) for policy in chosen]
-        rows = spread_rows(runs, scheduler, workers) if is_spread else [run.row_here() for run in runs]
+    details = Details.of(workload, *asked)
+    if is_spread and isinstance(workload, Stream):
+        spread = SpreadSimulator(workload, setting, chunk or CHUNK)
+        with spread.on_workers(chosen, scheduler, workers):
+            runs = [spread.detailed(policy, details) for policy in chosen]
     else:
         if is_spread:
             warn("This runs in one process, since a schedule is kept or the rows are not in order of arrival.")
-        simulator = Simulator(workload, setting)
+        simulator = Simulator(workload, setting, chunk or CHUNK)
         if schedule is None:
-            rows = [simulator.row(policy, simulator.run(policy)) for policy in chosen]
+            runs = [simulator.detailed(policy, details) for policy in chosen]
         else:
-            rows = _run_and_store(simulator, chosen, Path(schedule))
-    table = to_table(rows)
+            runs = _run_and_store(simulator, chosen, details, Path(schedule))
+    table = to_table([row for row, _ in runs])
     warn_of_caveats(table)
     if warm_from is None:
         warn_of_cold_beginning(workload.header, table)
-    return to_frame(table)
+    return Breakdown.of(to_frame(table), [tables for _, tables in runs])
 
 
 def schedule(
@@ -117,24 +171,25 @@ def schedule(
         raise ColdchainError("A schedule is of one policy. `simulate` takes several.")
     if warm_from is not None:
         setting = _begun_warm(setting, instance, [chosen], warm_from)
-    simulator = Simulator(instance, setting)
-    return simulator.schedule(chosen, simulator.run(chosen))
+    simulator, last = Simulator(instance, setting), LastReading()
+    simulator.row(chosen, [last])
+    return simulator.schedule(chosen, last.reading)
 
 
 def _begun_warm(setting: Setting, workload: Instance | Stream, policies: list[Policy], log: ProfileLike) -> Setting:
     observed = Observations.of(as_profile(log))
     if not (observed.has_cold or observed.has_environments):
         raise ColdchainError("warm-from needs a log that says which calls were cold, or names their environments.")
-    if isinstance(workload, Stream):  # any window has all the families
-        workload = Instance(next(workload.windows(_CHUNK)).columns, workload.header)
     is_autoscaled = all(policy.is_autoscaled for policy in policies)
-    platform, warm = with_warm_start(setting.platform, workload, observed, is_autoscaled)
+    platform, warm = with_warm_start(setting.platform, with_all_families(workload), observed, is_autoscaled)
     if warm == 0:
         warn("The log shows no warm environment of this instance's families, so the run begins with none.")
     return replace(setting, platform=platform)
 
 
-def _opened(source: InstanceLike | Stream, needs_whole: bool, least_tasks: int) -> Instance | Stream:
+def open_workload(
+    source: InstanceLike | Stream, needs_whole: bool = False, least_tasks: int = STREAMED_FROM
+) -> Instance | Stream:
     """A stream, if there are that many tasks and their order allows."""
     if isinstance(source, Stream):
         if needs_whole:
@@ -148,14 +203,19 @@ def _opened(source: InstanceLike | Stream, needs_whole: bool, least_tasks: int) 
     return Stream.of(instance) if len(instance) >= least_tasks and is_in_order(instance.columns) else instance
 
 
-def _run_and_store(simulator: Simulator, policies: list[Policy], folder: Path) -> list[Row]:
-    names = [re.sub(r"[^\w+-]", "_", policy.name) for policy in policies]
+def _run_and_store(
+    simulator: Simulator, policies: list[Policy], details: Details, folder: Path
+) -> list[tuple[Row, Tables]]:
+    names = [folder_name(policy) for policy in policies]
     if len({name.lower() for name in names}) < len(names):
         raise ColdchainError("Two policies would share one schedule folder. Give them plainly different names.")
-    rows = []
+    runs, last = [], LastReading()
     with replacing_folder(folder) as draft:
         for policy, name in zip(policies, names, strict=True):
-            records = simulator.run(policy)
-            rows.append(simulator.row(policy, records))
-            write_into(draft / name if len(policies) > 1 else draft, simulator.schedule(policy, records))
-    return rows
+            runs.append(simulator.detailed(policy, details, [last]))
+            write_into(draft / name if len(policies) > 1 else draft, simulator.schedule(policy, last.reading))
+    return runs
+
+
+def folder_name(policy: Policy) -> str:
+    return re.sub(r"[^\w+-]", "_", policy.name)

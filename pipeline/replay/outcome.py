@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coldchain.arrays import Flags, Ints, nearest_rank
+from coldchain.arrays import Flags, Ints
 from coldchain.instance.table_form import to_table
 from coldchain.profile.doubts import FAILED_JOBS, LAGGED, OVERSTATED, UNFINISHED_JOBS
 from coldchain.profile.model import Profile
+from coldchain.results.summary import latency_figures
 from coldchain.units import MICROSECONDS, MILLISECOND, format_time
 from pipeline.replay.driver import UNKNOWN, Measurements
 from pipeline.replay.plan import ReplayPlan
@@ -63,22 +64,19 @@ class ReplayLog:
         self._began = self._jobs_with(measured.due != UNKNOWN)
         self._failed = self._jobs_with(self._has_failed)
         self._succeeded = ~self._jobs_with(measured.replied == UNKNOWN)
-        self._lags = np.sort((measured.sent - measured.due)[measured.sent != UNKNOWN])
+        self._lags = (measured.sent - measured.due)[measured.sent != UNKNOWN]
 
     @cached_property
     def figures(self) -> Replay:
-        measured, latencies = self._measured, self._latencies
+        measured, latencies = self._measured, latency_figures(self._latencies)
         cold = measured.cold[measured.cold != UNKNOWN]
         return Replay(
             self._plan.figures,
             jobs=int(self._began.sum()),
             failed=int(self._failed.sum()),
             unfinished=int((self._began & ~self._failed & ~self._succeeded).sum()),
-            mean=float(latencies.mean()) if len(latencies) else None,
-            p50=_percentile(latencies, 50),
-            p95=_percentile(latencies, 95),
-            p99=_percentile(latencies, 99),
-            lag_p99=_percentile(self._lags, 99),
+            **{name: latencies[name] for name in ("mean", "p50", "p95", "p99")},
+            lag_p99=latency_figures(self._lags)["p99"],
             calls=len(self._lags),
             failures=dict(measured.causes().most_common()),
             skipped=int(self._is_skipped.sum()),
@@ -132,12 +130,11 @@ class ReplayLog:
     def _share_of_lag(self) -> float:
         """Of a call's latency, at the mean or in the tail, if that is telling."""
         measured = self._measured
-        calls = np.sort((measured.replied - measured.due)[(measured.replied != UNKNOWN) & self._plan.is_call])
+        calls = (measured.replied - measured.due)[(measured.replied != UNKNOWN) & self._plan.is_call]
         if not len(calls):
             return 0.0
-        share = max(
-            self._lags.mean() / calls.mean(), (_percentile(self._lags, 99) or 0) / (_percentile(calls, 99) or 1)
-        )
+        lag, latency = latency_figures(self._lags), latency_figures(calls)
+        share = max(lag[name] / (latency[name] or 1) for name in ("mean", "p99"))
         return min(float(share), 1.0) if share > _TELLING_LAG else 0.0
 
     @cached_property
@@ -148,7 +145,7 @@ class ReplayLog:
     def _latencies(self) -> Ints:
         ends = np.zeros(len(self._arrivals), np.int64)
         np.maximum.at(ends, self._columns.job, self._measured.replied)
-        return np.sort((ends - self._arrivals)[self._succeeded])
+        return np.asarray((ends - self._arrivals)[self._succeeded])
 
     @cached_property
     def _is_skipped(self) -> Flags:
@@ -159,7 +156,3 @@ class ReplayLog:
 
     def _jobs_with(self, tasks: Flags) -> Flags:
         return np.asarray(np.bincount(self._columns.job[tasks], minlength=len(self._columns.arrival)) > 0)
-
-
-def _percentile(ordered: Ints, percent: int) -> int | None:
-    return int(ordered[nearest_rank(percent, len(ordered))]) if len(ordered) else None

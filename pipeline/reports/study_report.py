@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from coldchain.display import shortened
 from coldchain.files.atomic import replacing_file
+from coldchain.results.meter import LastReading
 from coldchain.results.metrics import PARTS_OF_LATENCY
 from coldchain.results.schedule import Schedule
 from coldchain.units import format_number, format_time, idle_memory_axis
@@ -171,5 +172,6 @@ def _rerun(plan: Plan, findings: Findings, focus: Case) -> tuple[int, dict[str, 
         simulator = runner.simulator(case, runner.instance(case))
     for policy in runner.policies_of(case):
         if policy.name in names:
-            schedules[policy.name] = simulator.schedule(policy, simulator.run(policy))
+            simulator.row(policy, [last := LastReading()])
+            schedules[policy.name] = simulator.schedule(policy, last.reading)
     return case.seed, schedules

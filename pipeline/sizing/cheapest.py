@@ -11,14 +11,14 @@ import pandas as pd
 from coldchain import progress
 from coldchain.errors import ColdchainError, warn
 from coldchain.files.atomic import real_path
-from coldchain.instance.model import Instance
+from coldchain.instance.stream import Workload
 from coldchain.platform.keys import TABLES, Units
 from coldchain.platform.model import Platform
 from coldchain.results.caveats import warn_of_caveats
 from coldchain.results.metrics import to_table
 from coldchain.simulator.plugins.rule_files import RuleFile
 from coldchain.simulator.policy import DEFAULTS, Policy
-from coldchain.simulator.runs.in_memory import Simulator
+from coldchain.simulator.runs.run import Simulator
 from coldchain.simulator.setting import Setting
 from coldchain.units import ABSTRACT, TIME, Amount, as_text
 from generators.similar import SimilarWorkloads
@@ -47,11 +47,11 @@ class Question:
         return pd.DataFrame([self._answer(policy) for policy in policies]).astype({"machines": "Int64"})
 
     @cached_property
-    def _searched(self) -> list[Instance]:
+    def _searched(self) -> list[Workload]:
         return [self.similar.instance, *map(self.similar.draw, range(1, self.seeds))]
 
     @cached_property
-    def _fresh(self) -> list[Instance]:
+    def _fresh(self) -> list[Workload]:
         return list(map(self.similar.draw, range(self.seeds, self.seeds + max(self.seeds, _LEAST_FRESH))))
 
     def _answer(self, policy: Policy) -> dict[str, Any]:
@@ -104,6 +104,7 @@ class Question:
             "platform": platform.to_dict(),
             "time_unit": instance.time_unit,
             "memory_unit": instance.memory_unit,
+            "currency": after.rows[0]["currency"],
         }
 
     def _misses_only_at_the_start(self, platform: Platform, policy: Policy) -> bool:

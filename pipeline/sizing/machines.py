@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from coldchain.instance.model import Instance
+from coldchain.instance.stream import Workload
 from coldchain.platform.resolved import NoRoomError
 from coldchain.results.caveats import warn_of_caveats
 from coldchain.results.metrics import SCHEMA, Row, to_table
 from coldchain.simulator.policy import Policy
-from coldchain.simulator.runs.in_memory import Simulator
+from coldchain.simulator.runs.run import Simulator
 from coldchain.simulator.setting import Setting
 from pipeline.sizing.target import Target
 
@@ -17,7 +17,7 @@ _REPORTED = ["p95", "p99", "slo_misses", "cost"]
 
 
 def machines_needed(
-    instance: Instance, setting: Setting, policies: list[Policy], target: Target, most: int
+    instance: Workload, setting: Setting, policies: list[Policy], target: Target, most: int
 ) -> pd.DataFrame:
     runs = _at_every_size(instance, setting, policies, target, most)
     table = pd.DataFrame(runs, columns=[*SCHEMA.names, "enough"]).astype({"slo_misses": float, "cost": float})
@@ -37,6 +37,7 @@ def machines_needed(
                 "time_unit": instance.time_unit,
                 **figures,
                 "cost": figures["cost"] if len(enough) else float("nan"),
+                "currency": tried["currency"].iloc[0],
             }
         )
     warn_of_caveats(to_table(decisive))
@@ -44,7 +45,7 @@ def machines_needed(
 
 
 def _at_every_size(
-    instance: Instance, setting: Setting, policies: list[Policy], target: Target, most: int
+    instance: Workload, setting: Setting, policies: list[Policy], target: Target, most: int
 ) -> list[Row]:
     """From the fewest machines on which the instance and the platform's own environments fit."""
     runs = []
@@ -56,6 +57,6 @@ def _at_every_size(
                 raise
             continue
         for policy in policies:
-            row = simulator.row(policy, simulator.run(policy))
-            runs.append(row | {"enough": target.is_met(simulator.counted_latencies()) and not row.get("saturated")})
+            row = simulator.row(policy)
+            runs.append(row | {"enough": target.is_met(row) and not row.get("saturated")})
     return runs

@@ -10,12 +10,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from coldchain.arrays import Floats, Ints
+from coldchain.instance.stream import with_all_families
 from coldchain.platform.keys import REAL_UNITS, read_values
 from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.platform.what_if import with_changed_families
 from pipeline.sizing.trials import Choice, TrialResult, Trials, Warmth
 
 _MOST_FAMILIES = 50
@@ -132,10 +133,10 @@ class Prober:
     def _limits(self) -> tuple[Ints, float]:
         """The greatest minimum that each family may have, and the memory of the machines."""
         trials, most = self._trials, np.zeros(len(self._memory), np.int64)
-        for instance in trials.instances:
-            platform = ResolvedPlatform.of(Choice(self._machines, None).applied_to(trials.setting.platform), instance)
-            numbers = trials.memory.index.get_indexer(pd.Index(instance.columns.family_list))
-            own = np.minimum(platform.maximum - platform.warm, instance.columns.family_sizes)
+        chosen = Choice(self._machines, None).applied_to(trials.setting.platform)
+        for workload, numbers in zip(trials.workloads, trials.numbers, strict=True):
+            platform = ResolvedPlatform.of(chosen, with_all_families(with_changed_families(workload, chosen)))
+            own = np.minimum(platform.maximum - platform.warm, workload.census.family_sizes)
             most[numbers] = np.maximum(most[numbers], own)
         return most, platform.total_memory or np.inf
 

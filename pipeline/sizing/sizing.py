@@ -8,13 +8,14 @@ import pandas as pd
 from coldchain import limits
 from coldchain.errors import ColdchainError
 from coldchain.files.outputs import require_free
-from coldchain.instance.model import InstanceLike, as_instance
+from coldchain.instance.model import InstanceLike
+from coldchain.instance.stream import Stream
 from coldchain.platform.model import Platform, PlatformLike
 from coldchain.platform.writing import write_platform
 from coldchain.profile.model import ProfileLike, as_profile
 from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, policies_for
 from coldchain.simulator.setting import Setting, chosen_platform
-from coldchain.simulator.simulation import Policies
+from coldchain.simulator.simulation import Policies, open_workload
 from coldchain.units import Amount
 from generators.similar import SimilarWorkloads
 from pipeline.sizing.cheapest import Question
@@ -26,7 +27,7 @@ _USUAL_SEEDS, _MOST_SEEDS = 5, 100
 
 
 def size(
-    instance: InstanceLike,
+    instance: InstanceLike | Stream,
     *,
     p95: Amount | None = None,
     p99: Amount | None = None,
@@ -58,7 +59,7 @@ def size(
     recipe, for which it needs the `profiles` that are not bundled, or else are resampled from it. The column
     `platform` holds the answer, and `output` names a platform file for the best.
     """
-    workload = as_instance(instance)
+    workload = open_workload(instance)
     keep_alives = None if keep_alives is None else [keep_alives] if isinstance(keep_alives, Amount) else [*keep_alives]
     target = Target.checked(p95, p99, slo, misses, workload.time_unit)
     if capacity is None and platform is None:

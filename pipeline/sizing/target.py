@@ -5,8 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from coldchain.arrays import Ints, nearest_rank
+from coldchain.arrays import Ints
 from coldchain.errors import ColdchainError
+from coldchain.percentiles import nearest_rank
+from coldchain.results.metrics import Row
 from coldchain.units import TIME, Amount
 
 
@@ -43,12 +45,11 @@ class Target:
         counts = [jobs - 1 - nearest_rank(percent, jobs) for percent in self.percentiles]
         return np.array([*counts, *([] if self.misses is None else [int(self.misses * jobs + 1e-9)])])
 
-    def slow_jobs(self, latencies: Ints) -> Ints:
-        """How many are slower than each of `times`."""
-        return np.array([np.count_nonzero(latencies > time) for time in self.times])
-
-    def is_met(self, latencies: Ints) -> bool:
-        return bool((self.slow_jobs(latencies) <= self.allowed(len(latencies))).all())
+    def is_met(self, row: Row) -> bool:
+        is_quick = all(row[f"p{percent}"] <= time for percent, time in self.percentiles.items())
+        return is_quick and (
+            self.misses is None or round(row["slo_misses"] * row["jobs"]) <= self.allowed(row["jobs"])[-1]
+        )
 
 
 def _share(given: str | float) -> float:

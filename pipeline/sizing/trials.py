@@ -3,19 +3,20 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from coldchain.arrays import Flags, Floats, Ints
-from coldchain.instance.model import Instance
+from coldchain.instance.stream import Workload
 from coldchain.platform.model import Platform
+from coldchain.platform.what_if import with_changed_families
 from coldchain.results.metrics import Row
-from coldchain.results.records import Records
 from coldchain.simulator.policy import Policy
-from coldchain.simulator.runs.in_memory import Simulator
+from coldchain.simulator.runs.run import Simulator
 from coldchain.simulator.setting import Setting
+from pipeline.sizing.family_use import FamilyUse
 from pipeline.sizing.target import Target
 
 
@@ -78,54 +79,26 @@ class TrialResult:
 class Trials:
     """The workloads get the setting's seed and those after it."""
 
-    def __init__(self, instances: Sequence[Instance], setting: Setting, policy: Policy, target: Target) -> None:
-        self.instances, self.setting, self.policy, self.target = instances, setting, policy, target
-        memory = pd.concat(pd.Series(one.columns.memory, one.columns.family_list) for one in instances)
-        self.memory = memory.groupby(level=0, sort=False).max()
-        self._numbers = [self.memory.index.get_indexer(pd.Index(one.columns.family_list)) for one in instances]
+    def __init__(self, workloads: Sequence[Workload], setting: Setting, policy: Policy, target: Target) -> None:
+        self.workloads, self.setting, self.policy, self.target = workloads, setting, policy, target
+        with warnings.catch_warnings(action="ignore"):
+            censuses = [with_changed_families(one, setting.platform).census for one in workloads]
+        by_name = [pd.Series(census.memory, census.family_names.to_pylist()) for census in censuses]
+        self.memory = pd.concat(by_name).groupby(level=0, sort=False).max()
+        self.numbers = [self.memory.index.get_indexer(own.index) for own in by_name]  # of each workload's families
 
     def run(self, platform: Platform) -> TrialResult:
-        rows, slow_jobs, allowed, blame, waited, memory = [], [], [], [], [], []
-        for trial, (instance, numbers) in enumerate(zip(self.instances, self._numbers, strict=True)):
-            seed = (self.setting.seed + trial) % 2**63
+        rows, slow_jobs, families, times = [], [], len(self.memory), self.target.times
+        blame = np.zeros((families, len(self.workloads), len(times)))
+        waited, memory_times = np.zeros(families, bool), np.zeros((4, families))
+        for trial, (workload, numbers) in enumerate(zip(self.workloads, self.numbers, strict=True)):
+            seed, use = (self.setting.seed + trial) % 2**63, FamilyUse(len(numbers), times)
             with warnings.catch_warnings(action="ignore"):  # a family with settings of its own may be absent here
-                simulator = Simulator(instance, replace(self.setting, platform=platform, seed=seed))
-            records = simulator.run(self.policy)
-            rows.append(simulator.row(self.policy, records))
-            slow_jobs.append(self.target.slow_jobs(simulator.counted_latencies()))
-            allowed.append(self.target.allowed(rows[-1]["jobs"]))
-            owner = numbers[instance.columns.family]
-            shares, flags = zip(*(self._blame(simulator, records, owner, t) for t in self.target.times), strict=True)
-            blame.append(shares)
-            waited.append(np.any(flags, axis=0))
-            memory.append(self._memory_times(instance, records, numbers))
-        by_family = np.moveaxis(np.array(blame), -1, 0)
-        return TrialResult(
-            rows, np.array(slow_jobs), np.array(allowed), by_family, np.any(waited, axis=0), *np.mean(memory, axis=0)
-        )
-
-    def _blame(self, simulator: Simulator, records: Records, owner: Ints, time: int) -> tuple[Floats, Flags]:
-        """For the jobs that took longer than that. `owner` is each task's family."""
-        job, families = simulator.instance.columns.job, len(self.memory)
-        is_slow = simulator.is_counted & (simulator.latencies() > time)
-        tasks = np.flatnonzero(simulator.critical_tasks() & is_slow[job])
-        release, start, environment = (
-            np.asarray(t)[tasks] for t in (records.release, records.start, records.environment)
-        )
-        waits = start - release + 1e-6  # a job that never waited is shared evenly
-        shares = np.bincount(owner[tasks], waits / np.bincount(job[tasks], waits)[job[tasks]], families)
-        is_cold = np.asarray(records.ready)[environment] > release
-        return np.asarray(shares, float), np.bincount(owner[tasks][is_cold], minlength=families) > 0
-
-    def _memory_times(self, instance: Instance, records: Records, numbers: Ints) -> list[Any]:
-        columns, families = instance.columns, len(self.memory)
-        logs = records.family, records.created, records.ready, records.removed
-        family, created, ready, removed = (np.asarray(log)[: records.environments] for log in logs)
-        lives = (np.minimum(removed, np.max(records.end)) - ready).clip(0).astype(float)
-        work = columns.duration.astype(float) * columns.memory[columns.family]
-        is_permanent = np.asarray(records.permanent)[np.asarray(records.environment)] != 0
-        return [
-            np.bincount(numbers[family], lives * columns.memory[family], families),
-            *(np.bincount(numbers[columns.family], work * where, families) for where in (is_permanent, ~is_permanent)),
-            np.bincount(numbers[family], (ready - created).astype(float) * columns.memory[family], families),
-        ]
+                simulator = Simulator(workload, replace(self.setting, platform=platform, seed=seed))
+            rows.append(simulator.row(self.policy, [use]))
+            slow_jobs.append(use.slow_jobs)
+            blame[numbers, trial] = use.blame.T
+            waited[numbers] |= use.waited_for_setup
+            memory_times[:, numbers] += use.memory_times
+        allowed = np.array([self.target.allowed(row["jobs"]) for row in rows])
+        return TrialResult(rows, np.array(slow_jobs), allowed, blame, waited, *memory_times / len(rows))

@@ -15,7 +15,7 @@ from coldchain.profile.model import Profile
 from coldchain.results.bounds import offered_load
 from coldchain.results.metrics import SCHEMA, Row, to_table
 from coldchain.simulator.policy import Policy
-from coldchain.simulator.runs.in_memory import Simulator
+from coldchain.simulator.runs.run import Simulator
 from coldchain.simulator.setting import Setting
 from generators.building import build
 from pipeline.studies.plan import Case, Plan
@@ -89,7 +89,7 @@ class CaseRunner:
             for policy in self.policies_of(case):
                 try:
                     simulator = simulator or self.simulator(case, instance)
-                    yield simulator.row(policy, simulator.run(policy))
+                    yield simulator.row(policy)
                 except Exception as error:
                     simulator = None  # a run that was cut short leaves the engine in no state to reuse
                     yield _explain(error)

@@ -104,7 +104,7 @@ def run_plan(plan: Plan, scheduler: str | None, workers: int | None, folder: Stu
 
 
 def study_caveats(plan: Plan, table: pa.Table) -> list[str]:
-    notes = caveats(table, (*plan.case_columns(), "policy"))
+    notes = list(map(str, caveats(table, (*plan.case_columns(), "policy"))))
     notes += dict.fromkeys(doubt for workload in plan.workloads for doubt in workload.header.doubts)
     if len(plan.seeds) < 2:
         notes.append("One seed gives no intervals.")

@@ -19,6 +19,7 @@ from coldchain.platform.writing import write_platform
 from coldchain.profile.doubts import doubts_in
 from coldchain.profile.model import Profile, ProfileLike, as_profile
 from coldchain.profile.observations import Observations
+from coldchain.results.summary import latency_figures
 from pipeline.validation.comparison import is_far
 from pipeline.validation.fitting import Fit, fit_platform, fit_setups
 from pipeline.validation.keep_alive import settle_keep_alive
@@ -123,7 +124,7 @@ def _own_replay(base: Platform, fits: list[Fit], logs: list[tuple[Profile, Obser
             run = predict_log(replayed(profile), platform, log, _RUNS)
             if latencies is not None:
                 pairs["mean"].append((run.latencies.mean(), latencies.mean()))
-                pairs["p95"].append((np.percentile(run.latencies, 95), np.percentile(latencies, 95)))
+                pairs["p95"].append((latency_figures(run.latencies)["p95"], latency_figures(latencies)["p95"]))
             if log.has_cold:
                 pairs["cold_starts"].append((len(run.cold_starts) / len(run.rows), len(log.cold_starts)))
     return pairs

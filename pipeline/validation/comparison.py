@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coldchain.arrays import Floats, nearest_rank
+from coldchain.arrays import Floats
 from coldchain.display import as_html
+from coldchain.percentiles import nearest_rank
 from coldchain.units import MICROSECONDS, format_time
 
 Figures = dict[str, float | None]
@@ -33,6 +34,10 @@ class Validation:
     notes: list[str]
     # For drawing: each side's latencies, and the times of its cold starts, with how many runs they pool.
     samples: dict[str, tuple[Floats | None, Floats | None, int]] = field(default_factory=dict)
+    # As in a Breakdown, if they were asked for. Their `policy` is `observed` or `predicted`.
+    groups: pd.DataFrame | None = None
+    timeline: pd.DataFrame | None = None
+    blame: pd.DataFrame | None = None
 
     @property
     def errors(self) -> Figures:

@@ -1,21 +1,29 @@
 """Checking a platform against an observed profile."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from coldchain.arrays import Floats, nearest_rank
+from coldchain.arrays import Floats
 from coldchain.errors import ColdchainError, warn
 from coldchain.files.atomic import replacing_folder
 from coldchain.files.outputs import require_free
 from coldchain.instance.columns import WAITING
-from coldchain.instance.model import Instance, InstanceLike, as_instance
+from coldchain.instance.model import Instance, InstanceLike
+from coldchain.instance.stream import Stream, Workload, with_all_families
 from coldchain.platform.model import Platform, PlatformLike
 from coldchain.platform.warm_start import with_warm_start
 from coldchain.profile.model import Profile, ProfileLike, as_profile
 from coldchain.profile.observations import Observations
+from coldchain.results.breakdown import Breakdown, Details
+from coldchain.results.observed import observed_breakdown
+from coldchain.results.summary import latency_figures
 from coldchain.simulator.policy import Part, Policy
+from coldchain.simulator.simulation import open_workload
 from coldchain.units import Amount
 from pipeline.validation.comparison import FIGURES, Figures, Validation
 from pipeline.validation.prediction import Prediction, own_policy, predict, replayed
@@ -26,16 +34,20 @@ def validate(
     profile: ProfileLike,
     *,
     platform: PlatformLike,
-    instance: InstanceLike | None = None,
+    instance: InstanceLike | Stream | None = None,
     policy: Policy | Part | None = None,
     setup: Amount | None = None,
     seed: int = 0,
     output: str | Path | None = None,
+    by: str | None = None,
+    every: Amount | None = None,
+    blame: float | str | None = None,
 ) -> Validation:
     """Replay the profile's arrivals and durations on the platform, and set the prediction beside what was observed.
 
     With `instance`, that is simulated instead. Setups are the platform's; `setup` is a model, as in `generate`, for
-    the families that it gives none. `output` names a folder for a report.
+    the families that it gives none. `output` names a folder for a report. `by`, `every` and `blame` are as in
+    `breakdown`, and give both sides.
     """
     source, chosen = as_profile(profile), Platform.load(platform)
     if output is not None:
@@ -46,12 +58,15 @@ def validate(
     used = own_policy(chosen, policy)
     notes: list[str] = []
     latencies = observed.latencies()
+    workload: Workload
     if instance is None:
         workload, is_its_replay = _replay(source, observed, chosen, setup, notes), True
         chosen = _begun_warm(chosen, used, workload, observed, notes)
     else:
-        workload = as_instance(instance)
-        if is_its_replay := source.facts.options.get("instance_hash") == workload.hash:
+        replayed_hash = source.facts.options.get("instance_hash")  # of a live replay, which held its instance whole
+        workload = open_workload(instance, needs_whole=bool(replayed_hash) and not isinstance(instance, Stream))
+        is_its_replay = isinstance(workload, Instance) and bool(replayed_hash) and replayed_hash == workload.hash
+        if is_its_replay:
             chosen = _begun_warm(chosen, used, workload, observed, notes)
         if latencies is None:
             latencies = observed.durations()
@@ -60,7 +75,7 @@ def validate(
         notes.append(
             "The spans' own times are replayed, so agreement shows only that the platform adds little to them."
         )
-    prediction = predict(workload, chosen, used, seed, observed)
+    prediction = predict(workload, chosen, used, seed, observed, details=Details.of(workload, by, every, blame))
     notes += workload.header.doubts  # the run has warned of them
     for doubt in _doubts(source, chosen, workload, prediction):
         warn(doubt)
@@ -68,6 +83,8 @@ def validate(
     # Cold starts grow with a run's length, so those of another instance cannot be compared.
     cold = observed.cold_starts["arrival"].to_numpy(float) if observed.has_cold and is_its_replay else None
     result = _compared(source, latencies, cold, prediction, notes)
+    if prediction.tables:
+        result = replace(result, **_both_sides(observed_breakdown(source, by, every, blame), prediction))
     if result.far:
         advice = ": try coldchain calibrate" if observed.has_cold or source.facts.adapter not in SPAN_ADAPTERS else ""
         warn(f"{result.finding()} This platform does not describe that system{advice}.")
@@ -96,15 +113,15 @@ def _replay(
 
 
 def _begun_warm(
-    platform: Platform, policy: Policy, instance: Instance, observed: Observations, notes: list[str]
+    platform: Platform, policy: Policy, instance: Workload, observed: Observations, notes: list[str]
 ) -> Platform:
-    platform, warm = with_warm_start(platform, instance, observed, policy.is_autoscaled)
+    platform, warm = with_warm_start(platform, with_all_families(instance), observed, policy.is_autoscaled)
     if warm:
         notes.append(f"The replay begins with the environments that the log shows were already warm: {warm:,}.")
     return platform
 
 
-def _doubts(profile: Profile, platform: Platform, instance: Instance, prediction: Prediction) -> list[str]:
+def _doubts(profile: Profile, platform: Platform, instance: Workload, prediction: Prediction) -> list[str]:
     doubts = list(prediction.notes)
     if profile.facts.hash in platform.fitted_to:
         doubts.append("The platform was fitted on the same data, so agreement proves little. Validate on another log.")
@@ -123,11 +140,9 @@ def _compared(
     observed: Figures = dict.fromkeys(FIGURES)
     observed["jobs"] = profile.facts.totals["jobs"]
     if latencies is not None:
-        ordered = np.sort(latencies)
-        observed |= {f"p{p}": round(ordered[nearest_rank(p, len(ordered))]) for p in (50, 95, 99)}
-        observed["mean"] = float(ordered.mean())
-        if len(ordered) < profile.facts.totals["jobs"]:
-            notes.append(f"Only {len(ordered):,} of the {observed['jobs']:,} jobs have an observed latency.")
+        observed |= {name: figure for name, figure in latency_figures(latencies).items() if name in FIGURES}
+        if len(latencies) < profile.facts.totals["jobs"]:
+            notes.append(f"Only {len(latencies):,} of the {observed['jobs']:,} jobs have an observed latency.")
     observed["cold_starts"] = None if cold is None else len(cold)
     runs = len(prediction.rows)
     predicted: Figures = {name: round(sum(row[name] for row in prediction.rows) / runs) for name in FIGURES}
@@ -139,6 +154,11 @@ def _compared(
         "predicted": (prediction.latencies.astype(np.float64), prediction.cold_starts, runs),
     }
     return Validation(observed, predicted, notes, samples)
+
+
+def _both_sides(seen: Breakdown, prediction: Prediction) -> dict[str, Any]:
+    predicted = Breakdown.of(seen.results.assign(policy="predicted"), [prediction.tables]).tables()
+    return {name: pd.concat([table, predicted[name]], ignore_index=True) for name, table in seen.tables().items()}
 
 
 def _report(result: Validation, title: str, output: Path) -> None:

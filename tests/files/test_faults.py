@@ -16,7 +16,8 @@ from coldchain import ColdchainError, Instance, Profile, Schedule, generate, sim
 from coldchain.arrays import NEVER
 from coldchain.errors import blaming
 from coldchain.files.atomic import replacing_file, replacing_folder
-from coldchain.simulator.runs.in_memory import Simulator
+from coldchain.results.meter import LastReading
+from coldchain.simulator.runs.run import Simulator
 from coldchain.simulator.setting import Setting
 from tests.support.command import command
 
@@ -87,14 +88,14 @@ def test_ctrl_c_stops_the_engine_in_the_middle_of_a_run():
     """An alarm stands in for the key. The records are views, so they show how far the second run got."""
     simulator = Simulator(generate(tasks=1_000_000), Setting(coldchain.Platform().replacing(10, 10)))
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    records = simulator.run(coldchain.Policy("ef+wait"))
+    simulator.row(coldchain.Policy("ef+wait"), [last := LastReading()])
     try:
         with pytest.raises(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
-            simulator.run(coldchain.Policy("ef+wait"))
+            simulator.row(coldchain.Policy("ef+wait"))
     finally:
         signal.signal(signal.SIGVTALRM, previous)
-    assert max(records.end) == NEVER
+    assert max(last.reading.records.end) == NEVER
 
 
 def test_newer_and_incomplete_profiles_are_refused(tmp_path):

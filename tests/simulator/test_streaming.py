@@ -13,8 +13,7 @@ from coldchain.instance.stream import Stream
 from coldchain.platform.model import Platform
 from coldchain.results.metrics import to_frame, to_table
 from coldchain.simulator.policy import OPENWHISK_POLICIES
-from coldchain.simulator.runs.spreading import _obstacle, _shares_of
-from coldchain.simulator.runs.streaming import StreamedRun
+from coldchain.simulator.runs.spreading import SpreadSimulator, _obstacle, _shares_of, run_share
 from coldchain.simulator.setting import Setting
 from tests.support.instances import crowd, markovian
 from tests.support.platforms import random_case
@@ -111,8 +110,9 @@ def test_shares_of_the_families_give_the_results_of_all_wherever_no_obstacle_is_
                 whole = simulate(instance, platform=platform, policies=policy, warmup=0.1)
             except ColdchainError:
                 continue
-            run, shares = StreamedRun(stream, Setting(platform, warmup=0.1), policy, 9), _shares_of(stream, 3)
-            assert_same(to_frame(to_table([run.row([run.run(share, print) for share in shares])])), whole)
+            run, shares = (stream, Setting(platform, warmup=0.1), 9), _shares_of(stream, 3)
+            row = SpreadSimulator(*run).joined([run_share(*run, policy, [], share, print) for share in shares], [])[0]
+            assert_same(to_frame(to_table([row])), whole)
             compared += len(shares) > 1
     assert compared > 40
 

@@ -25,7 +25,10 @@ cdef class Cluster:
     cdef readonly bint is_predictable
     cdef int64_t bandwidth_size, bandwidth_time
     cdef int64_t[::1] output
-    cdef readonly int64_t[::1] transfer, contention
+    cdef readonly int64_t[::1] placed, transfer, contention
+    cdef public bint notes_places
+    cdef int in_flight
+    cdef readonly int peak_in_flight
 
     cdef int create(self, int family, int machine) except -1
     cdef int prewarm(self, int family, int machine) except -1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coldchain.arrays import NEVER, blank, view
+from coldchain.arrays import NEVER, blank, unset, view
 from coldchain.instance.windows import Window
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.simulator.cluster.environments import Environments
@@ -33,6 +33,9 @@ class Cluster:
         # Whether tasks take their durations, one at a time, after nominal setups.
         varies = self.transfers or self.processors.models_cpu or platform.setup_spread.any()
         self.is_predictable = not varies and platform.concurrency.max() == 1
+        self.placed: memoryview = unset(self.tasks.count, np.int64)  # when each task got its place, if `notes_places`
+        self.notes_places = False
+        self.in_flight = self.peak_in_flight = 0  # calls that hold a place
         # By task, or empty on a platform that has none.
         self.transfer: memoryview = blank(len(self.output), np.int64)
         self.contention: memoryview = blank(len(self.processors.cpu), np.int64)
@@ -69,6 +72,7 @@ class Cluster:
     def free_place(self, task: int) -> None:
         slot = self.tasks.row[task].slot
         self.environments.free_place(slot)
+        self.in_flight -= self.tasks.row[task].family != self.environments.waiting_family
         if self.loads.is_counted:
             self.loads.count(task, -1)
         if self.environments.by_slot[slot].taken and self.lines.length[slot]:
@@ -113,6 +117,8 @@ class Cluster:
         self.tasks.carry_over(carry)
         self.environments.carry_over()
         self.lines.carry_over(carry, self.environments.used_slots)
+        if self.notes_places:
+            self.placed = carry.by_task(self.placed)
         for position in range(self.events.size):
             event = self.events.pairs[position].tie
             if event & KIND_BITS != SETUP_ENDS:
@@ -124,6 +130,9 @@ class Cluster:
             self.contention = carry.by_task(self.contention)
 
     def _give_place(self, task: int, slot: int) -> None:
+        if self.notes_places:
+            self.placed[task] = self.tasks.now
+        self.in_flight += self.tasks.row[task].family != self.environments.waiting_family
         self.tasks.row[task].start = max(self.tasks.now, self.environments.by_slot[slot].ready)
         if self.tasks.row[task].release != NEVER:
             self.launch(task)

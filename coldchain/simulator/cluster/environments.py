@@ -12,7 +12,7 @@ from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.cluster.vacancies import Preference, Vacancies
 from coldchain.simulator.kernel.draws import Draws
 from coldchain.simulator.kernel.lists import Rings
-from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table, enlarged
+from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table, enlarged, unset_table
 from coldchain.simulator.kernel.tasks import Tasks
 
 _PERMANENT_BONUS = 4611686018427387904  # 2**62, above any score
@@ -90,7 +90,7 @@ class Environments:
         self.waiting_family = columns.waiting_family
         self.by_slot = blank_rows(SlotFields, self.slots)
         self.free_slots: memoryview = blank(self.slots, np.int32)
-        self.table = blank_table(LogFields, tasks.count + 1)
+        self.table = unset_table(LogFields, tasks.count + 1)
         self.log = as_rows(LogFields, self.table)
 
     def reset(self, preference: Preference, watch_all: bool, on_demand: bool, offers_unready: bool) -> None:

@@ -7,7 +7,7 @@ from coldchain.simulator.kernel.tasks cimport Tasks
 from coldchain.simulator.kernel.timers cimport Timers
 
 cdef int64_t LOW_HALF, NEVER, UNUSED
-cdef double WORK_TOLERANCE, _FRACTIONS
+cdef double WORK_TOLERANCE, _FRACTION, _FRACTIONS
 
 @cython.locals(whole=int64_t)
 cdef int64_t _rounded_up(double time) noexcept
@@ -44,5 +44,6 @@ cdef class Processors:
     cdef inline int _processor(self, int slot) noexcept
     cdef inline void _advance(self, int processor) noexcept
     cdef inline void _detach(self, int slot, int processor) noexcept
+    @cython.locals(is_limited=bint)
     cdef inline void _attach(self, int slot, int processor) noexcept
     cdef inline void _plan(self, int processor, int machine) noexcept

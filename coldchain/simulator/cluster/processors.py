@@ -17,7 +17,7 @@ from coldchain.simulator.kernel.sentinels import UNUSED
 from coldchain.simulator.kernel.tasks import Tasks
 from coldchain.simulator.kernel.timers import Timers
 
-_FRACTIONS = 1073741824.0  # 2**30
+_FRACTIONS, _FRACTION = 2.0**30, 2.0**-30
 
 
 class ProcessorFields:
@@ -43,7 +43,7 @@ def _push(goals: Forest, owner: int, goal: float, subject: int) -> int:
 
 
 def _goal(goals: Forest, node: int) -> float:
-    return goals.nodes[node].key + (goals.nodes[node].tie >> 32) / _FRACTIONS
+    return goals.nodes[node].key + (goals.nodes[node].tie >> 32) * _FRACTION
 
 
 def _rounded_up(time: float) -> int:
@@ -150,15 +150,14 @@ class Processors:
             return
         used = min(self.by_slot[slot].demand, self.environment_cores[self.environments.by_slot[slot].family])
         self.by_processor[processor].load += used
-        self.by_slot[slot].share = 1.0 * used / self.by_slot[slot].demand
+        is_limited = used < self.by_slot[slot].demand  # most are not, and dividing is slow
+        self.by_slot[slot].share = 1.0 * used / self.by_slot[slot].demand if is_limited else 1.0
         self.by_slot[slot].mark = self.by_processor[processor].clock
         left = max(_goal(self.task_goals, self.task_goals.root[slot]) - self.by_slot[slot].progress, 0.0)
-        self.by_slot[slot].node = _push(
-            self.environment_goals,
-            processor,
-            self.by_processor[processor].clock + left / self.by_slot[slot].share,
-            slot,
-        )
+        if is_limited:
+            left /= self.by_slot[slot].share
+        goal = self.by_processor[processor].clock + left
+        self.by_slot[slot].node = _push(self.environment_goals, processor, goal, slot)
 
     def _plan(self, processor: int, machine: int) -> None:
         load = self.by_processor[processor].load

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-cdef int64_t NEVER, UNUSED
+cdef int64_t NEVER, UNUSED, _MOST_SORTED
 
 cdef struct PairRow:
     int64_t key, tie
@@ -27,6 +27,8 @@ cdef class Heap:
     cdef int push(self, int64_t key, int64_t tie) except -1
     @cython.locals(size=Py_ssize_t, hole=Py_ssize_t, child=Py_ssize_t)
     cdef int64_t pop(self) noexcept
+    cdef int64_t first(self) noexcept
+    cdef void _reverse(self) noexcept
     cdef void renumber(self, int[::1] new_tie) noexcept
     cdef inline void _insert(self, Py_ssize_t hole, int64_t key, int64_t tie) noexcept
     @cython.locals(parent=Py_ssize_t)

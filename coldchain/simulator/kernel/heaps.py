@@ -3,8 +3,10 @@
 import numpy as np
 
 from coldchain.arrays import NEVER, Ints, blank
-from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table, enlarged
+from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table, enlarged, unset_table
 from coldchain.simulator.kernel.sentinels import UNUSED
+
+_MOST_SORTED = 128
 
 
 def precedes(key: int, tie: int, other_key: int, other_tie: int) -> bool:
@@ -20,7 +22,7 @@ class PairFields:
 class Heap:
     """Each pair has four below it, which share a line of the cache. `least` is the lowest key, or NEVER if empty.
 
-    A small one is kept sorted, which makes it a heap too, and is quicker.
+    A small one is instead kept sorted with its least pair last, which is quicker.
     """
 
     def __init__(self) -> None:
@@ -38,25 +40,28 @@ class Heap:
     def push(self, key: int, tie: int) -> None:
         if self.size + 4 == len(self.pairs):
             self._grow(2 * self.size)
-        self.is_sorted &= self.size < 64
+        if self.is_sorted and self.size == _MOST_SORTED:
+            self._reverse()
         self.size += 1
         if self.is_sorted:
             self._insert(self.size - 1, key, tie)
         else:
             self._rise(self.size - 1, key, tie)
 
+    def first(self) -> int:
+        """The least pair's tie, or NEVER."""
+        return self.pairs[self.size - 1 if self.is_sorted and self.size else 0].tie
+
     def pop(self) -> int:
         """Remove the least pair and return its tie."""
-        first = self.pairs[0].tie
+        first = self.first()
         self.size -= 1
         size = self.size
-        if self.is_sorted:
-            for hole in range(size + 1):
-                self.pairs[hole] = self.pairs[hole + 1]  # type: ignore[index]
-            self.least = self.pairs[0].key
-            return first
         key, tie = self.pairs[size].key, self.pairs[size].tie
         self.pairs[size].key = self.pairs[size].tie = NEVER
+        if self.is_sorted:
+            self.least = self.pairs[size - 1].key if size else NEVER
+            return first
         hole = 0
         child = 1
         # The hole sinks to the bottom, since the last pair most likely belongs there. That loop is easy to predict.
@@ -81,11 +86,22 @@ class Heap:
         return one + ((other - one) & (0 - wins))
 
     def _insert(self, hole: int, key: int, tie: int) -> None:
-        while hole > 0 and precedes(key, tie, self.pairs[hole - 1].key, self.pairs[hole - 1].tie):
+        self.least = min(self.least, key)
+        while hole > 0 and self.pairs[hole - 1].key < key:
+            self.pairs[hole] = self.pairs[hole - 1]  # type: ignore[index]
+            hole -= 1
+        while hole > 0 and self.pairs[hole - 1].key == key and self.pairs[hole - 1].tie < tie:
             self.pairs[hole] = self.pairs[hole - 1]  # type: ignore[index]
             hole -= 1
         self.pairs[hole].key, self.pairs[hole].tie = key, tie
-        self.least = self.pairs[0].key
+
+    def _reverse(self) -> None:
+        """Pairs that ascend are a heap."""
+        self.is_sorted = False
+        for low in range(self.size // 2):
+            high = self.size - 1 - low
+            self.pairs[low].key, self.pairs[high].key = self.pairs[high].key, self.pairs[low].key
+            self.pairs[low].tie, self.pairs[high].tie = self.pairs[high].tie, self.pairs[low].tie
 
     def _rise(self, hole: int, key: int, tie: int) -> None:
         while hole > 0:
@@ -116,7 +132,7 @@ class Forest:
     """A pairing heap per owner, over one pool of nodes. Pairs that come in order cost O(1) in and out."""
 
     def __init__(self, owners: int, capacity: int) -> None:
-        self.table = blank_table(ForestFields, capacity)
+        self.table = unset_table(ForestFields, capacity)
         self.nodes = as_rows(ForestFields, self.table)
         self.root: memoryview = blank(owners, np.int32)
         self.newest: memoryview = blank(owners, np.int32)

@@ -21,6 +21,11 @@ def blank_table(fields: type, size: int) -> NDArray[Any]:
     return np.zeros(size, _dtype(fields))
 
 
+def unset_table(fields: type, size: int) -> NDArray[Any]:
+    """For rows that are always written before they are read."""
+    return np.empty(size, _dtype(fields))
+
+
 def as_rows(fields: type[Row], table: NDArray[Any]) -> Sequence[Row]:
     """Compiled code views the table as it is. Uncompiled, ctypes yields Python numbers, which never wrap."""
     if is_compiled():

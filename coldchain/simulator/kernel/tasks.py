@@ -6,7 +6,7 @@ from coldchain.arrays import NEVER, view
 from coldchain.instance.graph import Graph
 from coldchain.instance.windows import Window
 from coldchain.simulator.kernel.carry import Carry
-from coldchain.simulator.kernel.rows import Int32, as_rows, blank_table
+from coldchain.simulator.kernel.rows import Int32, as_rows, unset_table
 
 
 class TaskFields:
@@ -55,7 +55,8 @@ class Tasks:
         self.graph: Graph = columns.graph
         self.count = self.graph.size
         self.jobs = len(columns.arrival)
-        self.table = blank_table(TaskFields, self.count + 1)
+        self.table = unset_table(TaskFields, self.count + 1)
+        self.table[-1] = 0
         self.row = as_rows(TaskFields, self.table)
         self.duration: memoryview = view(columns.duration, np.int64)
         self.family: memoryview = view(columns.family, np.int32)
@@ -75,5 +76,5 @@ class Tasks:
             self.row[task].unended_parents = self.row[task].unassigned_parents = parents
             self.row[task].release = NEVER if parents else self.arrival[self.job[task]] + self.overhead
             self.row[task].start = self.row[task].end = NEVER
-            self.row[task].environment = -1
+            self.row[task].slot, self.row[task].environment = 0, -1
         self.row[self.count].first_child = graph.child_start[self.count]

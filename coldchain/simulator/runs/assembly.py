@@ -16,7 +16,6 @@ from coldchain.instance.windows import Window
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.progress import Advance
 from coldchain.results.caveats import warn_of_workload
-from coldchain.results.metrics import Row
 from coldchain.results.records import Records
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.environments import LogFields
@@ -86,8 +85,9 @@ class Assembly:
     def now(self) -> int:
         return self._cluster.tasks.now
 
-    def begin(self, policy: Policy, report: Advance) -> None:
-        """The policy must have a meaning here."""
+    def begin(self, policy: Policy, report: Advance, notes_places: bool) -> None:
+        """The policy must have a meaning here. The records have `placed` only with `notes_places`."""
+        self._cluster.notes_places = notes_places
         self.engine.begin(self._scheduler(policy), self._census.first_arrival, report)
 
     def carry_over(self, carry: Carry) -> None:
@@ -100,21 +100,13 @@ class Assembly:
         cluster, environments = self._cluster, self._cluster.environments
         if self._records is None or self._recorded_log is not environments.table:
             tasks = {name: cluster.tasks.table[name][:-1] for name in ("release", "start", "end", "environment")}
-            tasks |= {name: np.asarray(getattr(cluster, name)) for name in ("transfer", "contention")}
+            tasks |= {name: np.asarray(getattr(cluster, name)) for name in ("placed", "transfer", "contention")}
             log = {name: environments.table[name] for name in LogFields.__annotations__}
             self._records, self._recorded_log = Records(tasks, log, len(self._initial)), environments.table
         self._records.environments = environments.logged
         self._records.cold_starts = environments.cold_starts
+        self._records.peak_in_flight = cluster.peak_in_flight
         return self._records
-
-    def describe(self, policy: Policy) -> Row:
-        """The columns of a result that say how its run was made."""
-        return {
-            "policy": policy.name,
-            "keep_alive": self._keep_alive(policy),
-            "seed": self._setting.seed,
-            "knowledge": self._setting.knowledge,
-        }
 
     @cached_property
     def _knowledge(self) -> Knowledge:
@@ -128,17 +120,14 @@ class Assembly:
     def _steered(self) -> SteeredScheduler:
         return SteeredScheduler(self._cluster, self._knowledge)
 
-    @cached_property
-    def _platform_keep_alive(self) -> int | None:
-        return self.platform.sole_keep_alive()
-
     def _scheduler(self, policy: Policy) -> Scheduler:
         parts = policy.parts
         rules = self._rules_of(policy)
         if "scheduler" in parts:
             kind, draw = (PaperOpenWhisk, paper_routes) if parts["scheduler"] == "ow" else (OpenWhisk, hashed_routes)
             routes = draw(self._setting.seed, len(self.platform.setup), self.platform.machines)
-            whole = kind(self._cluster, self._knowledge, routes, self._initial, self._default_keep_alive(policy))
+            keep_alive = default_keep_alive(policy, self._header.time_unit)
+            whole = kind(self._cluster, self._knowledge, routes, self._initial, keep_alive)
             whole.follow(rules, parts["eviction"] != "lru")
             return whole
         if parts["scaling"] == "kpa" and (self.platform.max_age <= self.platform.setup).any():
@@ -177,13 +166,7 @@ class Assembly:
             rules[decision].connect(users[id(part)], rules["viewer"], controller)
         return rules
 
-    def _default_keep_alive(self, policy: Policy) -> int:
-        has_own = policy.parts.get("scheduler") == "openwhisk" and self._header.time_unit != ABSTRACT
-        return _OPENWHISK_KEEP_ALIVE if has_own else NEVER
 
-    def _keep_alive(self, policy: Policy) -> int | None:
-        """The one keep-alive time that holds under this policy, if any."""
-        if policy.parts["keep-alive"] != "fixed" or policy.parts["scaling"] == "kpa":
-            return None
-        default = self._default_keep_alive(policy)
-        return self._platform_keep_alive if default == NEVER else self.platform.sole_keep_alive(default)
+def default_keep_alive(policy: Policy, time_unit: str) -> int:
+    """For the families that the platform gives none."""
+    return _OPENWHISK_KEEP_ALIVE if policy.parts.get("scheduler") == "openwhisk" and time_unit != ABSTRACT else NEVER

@@ -1,51 +1,136 @@
 """Runs split among Dask workers by family, where that gives the same result."""
 
+import copy
 import heapq
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from coldchain import limits
-from coldchain.arrays import Flags, Ints
+from coldchain.arrays import NEVER, Flags, Ints
 from coldchain.errors import ColdchainWarning, warn
 from coldchain.instance.stream import Stream
 from coldchain.platform.model import Platform
 from coldchain.progress import Advance
-from coldchain.results.metrics import Row
+from coldchain.results.demand import Demand
+from coldchain.results.meter import Gauge, Meter, Reading
+from coldchain.results.metrics import Metrics, Row
+from coldchain.results.sums import Terms, sum_of
 from coldchain.simulator.policy import Policy
-from coldchain.simulator.runs.streaming import PartialRun, StreamedRun
+from coldchain.simulator.runs.run import Simulator, stage_of
+from coldchain.simulator.setting import Setting
+
+if TYPE_CHECKING:
+    from coldchain.parallel import Workers
+
+_MOST_TIMED = 20_000_000  # tasks whose times are gathered, to find the peak in flight
 
 
-def spread_rows(runs: list[StreamedRun], scheduler: str | None, count: int | None) -> list[Row]:
-    """The runs differ only in their policy. Each worker goes through the whole stream, and keeps its own jobs."""
-    from coldchain.parallel import start_workers  # Dask is slow to import
+class SpreadSimulator(Simulator):
+    """Each worker goes through the whole stream, and keeps its own jobs."""
 
-    stream, platform = runs[0].stream, runs[0].setting.platform
-    obstacles = [_obstacle(stream, platform, run.policy) for run in runs]
-    for run, reason in zip(runs, obstacles, strict=True):
-        if reason:
-            warn(f"{run.policy.name} runs in one process, since {reason}.")
-    if all(obstacles):
-        return [run.row_here() for run in runs]
-    runs[0].check_platform()
-    rows = []
-    with start_workers(scheduler, count, processes=True) as workers:
-        shares = _shares_of(stream, workers.count)
-        if len(shares) == 1 < workers.count:
-            warn("This runs on one worker, since jobs link all its families.")
-        for run, reason in zip(runs, obstacles, strict=True):
+    def __init__(self, stream: Stream, setting: Setting, chunk: int) -> None:
+        super().__init__(stream, setting, chunk)
+        self._stream, self._run_share = stream, partial(run_share, stream, setting, chunk)
+        self._workers: Workers | None = None
+
+    @contextmanager
+    def on_workers(self, policies: list[Policy], scheduler: str | None, count: int | None) -> Iterator[None]:
+        from coldchain.parallel import start_workers  # Dask is slow to import
+
+        obstacles = [_obstacle(self._stream, self.setting.platform, policy) for policy in policies]
+        for policy, reason in zip(policies, obstacles, strict=True):
             if reason:
-                rows.append(run.row_here())
-                continue
-            with run.stage() as report:
-                rows.append(run.row(workers.map_long(partial(_run_quietly, run), shares, report)))
-    return rows
+                warn(f"{policy.name} runs in one process, since {reason}.")
+        if all(obstacles):
+            yield
+            return
+        with start_workers(scheduler, count, processes=True) as self._workers:
+            self._shares = _shares_of(self._stream, self._workers.count)
+            if len(self._shares) == 1 < self._workers.count:
+                warn("This runs on one worker, since jobs link all its families.")
+            yield
+
+    def measured(self, policy: Policy, gauges: Sequence[Gauge] = ()) -> tuple[Row, Meter]:
+        if self._workers is None or _obstacle(self._stream, self.setting.platform, policy):
+            return super().measured(policy, gauges)
+        with stage_of(policy, self._stream) as report:
+            return self.joined(
+                self._workers.map_long(partial(self._run_share, policy, gauges), self._shares, report), gauges
+            )
+
+    def joined(self, shares: "list[Share]", gauges: Sequence[Gauge]) -> tuple[Row, Meter]:
+        remains = _Remains(len(self._stream))
+        meter, demand = Meter(self.scope, [*gauges, remains]), Demand(self.scope)
+        for share in shares:
+            meter.merge(share.meter)
+            demand.merge(share.demand)
+        meter.totals.add({"held": remains.held_until(meter.measured_until)})
+        meter.peak_in_flight = shares[0].meter.peak_in_flight if len(shares) == 1 else remains.peak_in_flight()
+        metrics = Metrics(self.scope, self._stream.header, self.platform, demand)
+        return metrics.row(meter) | shares[0].described, meter
 
 
-def _run_quietly(run: StreamedRun, families: Flags, report: Advance) -> PartialRun:
+class Share(NamedTuple):
+    """What the run of some families has given."""
+
+    meter: Meter
+    demand: Demand
+    described: Row
+
+
+def run_share(
+    stream: Stream,
+    setting: Setting,
+    chunk: int,
+    policy: Policy,
+    gauges: Sequence[Gauge],
+    families: Flags,
+    report: Advance,
+) -> Share:
     with warnings.catch_warnings(action="ignore", category=ColdchainWarning):  # the caller has given them
-        return run.run(families, report)
+        simulator = Simulator(stream, setting, chunk, families)
+        meter = simulator.run(policy, [*copy.deepcopy(gauges), _Remains(len(stream))], report)
+    return Share(meter, simulator.demand, simulator.describe(policy))
+
+
+class _Remains:
+    """What a share cannot sum up alone: environments that outlast its last task, and when calls were in flight."""
+
+    def __init__(self, tasks: int) -> None:
+        self._is_timed = tasks <= _MOST_TIMED
+        self._lingering: list[tuple[Ints, Ints, Ints]] = []  # memory, from when, and until when
+        self._flights: list[tuple[Ints, Ints]] = []
+
+    def add(self, reading: Reading) -> None:
+        columns = reading.columns
+        if self._is_timed:
+            calls = (reading.latency > 0)[columns.job] & (columns.family != columns.waiting_family)
+            self._flights.append((reading.of_tasks("placed")[calls], reading.of_tasks("end")[calls]))
+        if reading.until == NEVER:
+            family, ready, removed = map(reading.of_environments, ("family", "ready", "removed"))
+            stays, last_end = removed > reading.jobs.last_end, reading.jobs.last_end
+            since = np.maximum(ready[stays], last_end)
+            self._lingering.append((columns.function_memory[family[stays]], since, removed[stays]))
+
+    def merge(self, other: Self) -> None:
+        self._lingering += other._lingering
+        self._flights += other._flights
+
+    def held_until(self, time: int) -> Terms:
+        memory, since, removed = map(np.concatenate, zip(*self._lingering, strict=True))
+        return sum_of(memory * (np.minimum(removed, time) - since).clip(0).astype(np.float64))
+
+    def peak_in_flight(self) -> int | None:
+        if not self._is_timed:
+            warn(f"peak_in_flight is missing, since over {_MOST_TIMED:,} tasks were spread over workers.")
+            return None
+        placed, ends = (np.sort(np.concatenate(times)) for times in zip(*self._flights, strict=True))
+        return int((np.arange(1, len(placed) + 1) - np.searchsorted(ends, placed, "right")).max(initial=0))
 
 
 def _obstacle(stream: Stream, platform: Platform, policy: Policy) -> str | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from coldchain.arrays import LOW_HALF, NEVER, blank, view
+from coldchain.arrays import LOW_HALF, NEVER, blank, unset, view
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.heaps import Heap
@@ -30,8 +30,8 @@ class CentralScheduler(RuledScheduler):
         self.held: Heap = Heap()  # (time to join, task)
         self.lead: memoryview = blank(count, np.int64)
         # Tasks that have joined since the pass began. A ticket is the batch it joined in, then its number.
-        self.joiner_key: memoryview = blank(count, np.int64)
-        self.joiner_ticket: memoryview = blank(count, np.int64)
+        self.joiner_key: memoryview = unset(count, np.int64)
+        self.joiner_ticket: memoryview = unset(count, np.int64)
         self.is_steered = False
 
     def follow(self, rules: dict[str, Any], waiting: str, dependencies: str) -> None:

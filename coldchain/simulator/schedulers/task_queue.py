@@ -78,7 +78,7 @@ class TaskQueue:
         node = self.heads.least(self.environments.machines.room.largest)
         key, ticket = self.heads.nodes[node].key, self.heads.nodes[node].tie
         while self.needing_no_room.size:
-            rival_key, rival = self.needing_no_room.least, self.needing_no_room.pairs[0].tie
+            rival_key, rival = self.needing_no_room.least, self.needing_no_room.first()
             family = self.tasks.row[rival & LOW_HALF].family
             if self.offered[family] == rival and self.offered_key[family] == rival_key:
                 if self._needs_no_room_from(family) <= self.tasks.now:

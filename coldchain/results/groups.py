@@ -1,0 +1,132 @@
+"""Latency by function, or by any column of the instance."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coldchain import limits
+from coldchain.arrays import Floats, Ints
+from coldchain.errors import ColdchainError, choose
+from coldchain.instance.columns import Columns
+from coldchain.instance.model import Instance
+from coldchain.instance.stream import Workload
+from coldchain.results.meter import Reading
+from coldchain.results.summary import PERCENTILES, new_tally
+
+_MOST_GROUPS = 1_000_000
+_BUILT_IN = ("family", "job", "task", "memory", "setup")
+
+
+class LatenciesByGroup:
+    def __init__(self, groups: int, is_binned: bool) -> None:
+        self._tally = new_tally(is_binned)
+        self.counts, self._sums = np.zeros(groups, np.int64), np.zeros(groups)
+
+    def add(self, groups: Ints, latencies: Ints) -> None:
+        self._tally.add(latencies, groups)
+        self.counts += np.bincount(groups, minlength=len(self.counts))
+        self._sums += np.bincount(groups, latencies, len(self.counts))
+
+    def merge(self, other: Self) -> None:
+        self._tally.merge(other._tally)
+        self.counts += other.counts
+        self._sums += other._sums
+
+    def figures(self, *percentiles: str) -> dict[str, Floats | Ints]:
+        """Of the groups that have any latency: the mean, and those percentiles."""
+        found = self._tally.by_group([PERCENTILES[name] for name in percentiles], self.counts)
+        mean = self._sums[self.counts > 0] / self.counts[self.counts > 0]
+        return {"mean": mean, **dict(zip(percentiles, found.T, strict=True))}
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A column's values. Its groups are of jobs if it is the same throughout each, and else of calls."""
+
+    column: str
+    values: pa.Array
+    is_of_jobs: bool
+    is_binned: bool
+
+    @classmethod
+    def of(cls, workload: Workload, name: str) -> Self:
+        """For any column but `family`, this takes a pass over a stream."""
+        census = workload.census
+        extras = next(_pieces(workload)).extras
+        known = {own.lower().replace("_", "-"): own for own in (*_BUILT_IN, *extras)}
+        column = name if name in extras else choose("column", name, {"function": "family"} | known)
+        if column == "family":
+            return cls(column, census.family_names, False, census.tasks > limits.EXACT_JOBS)
+        values, is_of_jobs = None, True
+        for piece in _pieces(workload):
+            own = _values(piece, column)
+            values = pc.unique(own if values is None else pa.concat_arrays([values, own]))
+            limits.require_within(f"Groups by {column}", len(values), _MOST_GROUPS)
+            group, (start, rows) = _numbers(own, values), piece.job_rows
+            is_of_jobs = is_of_jobs and bool((group == group[rows[start[:-1]]][piece.job]).all())
+        return cls(column, values, is_of_jobs, (census.jobs if is_of_jobs else census.tasks) > limits.EXACT_JOBS)
+
+    def by_task(self, columns: Columns) -> Ints:
+        return columns.family if self.column == "family" else _numbers(_values(columns, self.column), self.values)
+
+
+def _pieces(workload: Workload) -> Iterator[Columns]:
+    return iter([workload.columns] if isinstance(workload, Instance) else workload.pieces())
+
+
+def _values(columns: Columns, name: str) -> pa.Array:
+    if name in ("memory", "setup"):
+        return pa.array(getattr(columns, name)[columns.family])
+    values = {"job": columns.job_ids, "task": columns.task_ids, **columns.extras}[name]
+    if pa.types.is_nested(values.type):
+        raise ColdchainError(f"The column {name!r} holds lists or tables, so results cannot be grouped by it.")
+    values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    return values.take(columns.job) if name == "job" else values
+
+
+def _numbers(values: pa.Array, known: pa.Array) -> Ints:
+    return np.asarray(pc.index_in(values, known))
+
+
+class GroupGauge:
+    """Of the jobs after the warm-up. A call's latency runs from its release to its end."""
+
+    def __init__(self, grouping: Grouping) -> None:
+        self._grouping, count = grouping, len(grouping.values)
+        self._latencies = LatenciesByGroup(count, grouping.is_binned)
+        self._tasks, self._cold_tasks = np.zeros(count, np.int64), np.zeros(count, np.int64)
+
+    def add(self, reading: Reading) -> None:
+        columns, group = reading.columns, self._grouping.by_task(reading.columns)
+        is_counted = reading.is_counted if len(group) == len(columns.arrival) else reading.is_counted[columns.job]
+        if self._grouping.is_of_jobs:
+            start, rows = columns.job_rows
+            self._latencies.add(group[rows[start[:-1]]][reading.is_counted], reading.latency[reading.is_counted])
+            self._tasks += np.bincount(group[is_counted], minlength=len(self._tasks))
+        else:
+            is_counted = is_counted & (columns.family != columns.waiting_family)
+            latency = reading.of_tasks("end") - reading.of_tasks("release")
+            self._latencies.add(group[is_counted], latency[is_counted])
+        is_cold = is_counted & (np.asarray(reading.jobs.is_cold) != 0)
+        self._cold_tasks += np.bincount(group[is_cold], minlength=len(self._tasks))
+
+    def merge(self, other: Self) -> None:
+        self._latencies.merge(other._latencies)
+        self._tasks += other._tasks
+        self._cold_tasks += other._cold_tasks
+
+    def table(self) -> pd.DataFrame:
+        """A row for each group that has a latency, in the order of their first rows."""
+        counts, is_of_jobs = self._latencies.counts, self._grouping.is_of_jobs
+        used, tasks = np.flatnonzero(counts), self._tasks if is_of_jobs else counts
+        columns = {"group": self._grouping.values.take(used), "count": counts[used]}
+        columns |= self._latencies.figures("p50", "p95", "p99")
+        columns["cold_share"] = self._cold_tasks[used] / tasks[used]
+        table: pd.DataFrame = pa.table(columns).to_pandas(integer_object_nulls=True)
+        table["of"] = "jobs" if is_of_jobs else "calls"
+        return table

@@ -1,0 +1,213 @@
+"""Reads from a run's records which jobs have ended, how long they took, and why. Compiled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from coldchain.arrays import Flags, Floats, Ints, blank, unset, view
+from coldchain.instance.columns import Columns
+from coldchain.instance.graph import Graph
+from coldchain.results.highest import Highest
+from coldchain.results.records import Records
+from coldchain.results.sums import Sum
+
+# A latency, and its parts along the critical path. Whatever is none of these is queueing.
+SPLIT = ("latency", "cold_start", "execution", "overhead", "transfer", "contention")
+_EXACT = 2**53  # whole numbers add up exactly in a float until here
+
+
+def _cold_wait(records: Records, task: int) -> int:
+    """How much of its environment's setup fell after the task's release. A task is cold if any did."""
+    environment = records.environment[task]
+    return max(records.ready[environment] - max(records.created[environment], records.release[task]), 0)
+
+
+class JobReader:
+    """For one window, and the records last read. Jobs count from the rank `skipped` on, in order of arrival."""
+
+    def __init__(self, columns: Columns, ranks: Ints, skipped: int, path_length: Ints) -> None:
+        jobs = len(columns.arrival)
+        self.graph: Graph = columns.graph
+        self.job_start: memoryview = view(columns.job_rows[0], np.int32)
+        self.job_tasks: memoryview = view(columns.job_rows[1], np.int32)
+        self.family: memoryview = view(columns.family, np.int32)
+        self.duration: memoryview = view(columns.duration, np.int64)
+        self.arrival: memoryview = view(columns.arrival, np.int64)
+        self.rank: memoryview = view(ranks, np.int64)
+        self.path_length: memoryview = view(path_length, np.int64)
+        self.skipped = skipped
+        self.latency: memoryview = unset(jobs, np.int64)  # 0 for a job that has not ended
+        self.is_cold: memoryview = unset(len(columns.job), np.uint8)  # by task, of the jobs that have
+        self.on_path: memoryview = unset(len(columns.job), np.uint8)
+        # Of the counted jobs that have ended, in as many first places. Others may reorder them.
+        self.latencies: Ints = np.empty(jobs, np.int64)
+        self.counted_latency: memoryview = self.latencies.data
+
+    def read(self, records: Records, now: int, by_family: Any, slowdowns: Highest) -> dict[str, Sequence[float]]:
+        """The sums of the jobs that have ended by `now`.
+
+        Each of their counted tasks adds its duration and its latency to its family's two places in `by_family`.
+        """
+        counted = last_end = tasks = cold_tasks = counted_cold_tasks = unhindered = 0
+        latency = cold_start = execution = overhead = transfer = contention = 0
+        sums, slowdown = [], Sum()
+        is_simple = len(self.family) == len(self.arrival) and not (len(records.transfer) or len(records.contention))
+        for job in range(len(self.arrival)):
+            last = job if is_simple else self._last_task(records, job)
+            end = records.end[last]
+            if end > now:
+                self.latency[job] = 0
+                continue
+            own = end - self.arrival[job]
+            self.latency[job], last_end, is_counted = own, max(last_end, end), self.rank[job] >= self.skipped
+            if is_simple:  # single calls are most of the work in the largest runs, and have no path to follow
+                release, size = records.release[job], 1
+                cold: int = self._note_task(records, job, is_counted, by_family)
+                self.execution, self.overhead = end - records.start[job], release - self.arrival[job]
+                self.cold_start, self.transfer, self.contention = _cold_wait(records, job) if cold else 0, 0, 0
+            else:
+                cold, size = 0, self.job_start[job + 1] - self.job_start[job]
+                for position in range(self.job_start[job], self.job_start[job + 1]):
+                    cold += self._note_task(records, self.job_tasks[position], is_counted, by_family)
+                self._walk_back(records, job, last, False)
+            cold_tasks += cold
+            if not is_counted:
+                continue
+            if latency + own > _EXACT:
+                sums.append((latency, cold_start, execution, overhead, transfer, contention))
+                latency = cold_start = execution = overhead = transfer = contention = 0
+            latency, cold_start, execution = latency + own, cold_start + self.cold_start, execution + self.execution
+            overhead, transfer = overhead + self.overhead, transfer + self.transfer
+            contention, tasks, counted_cold_tasks = (
+                contention + self.contention,
+                tasks + size,
+                counted_cold_tasks + cold,
+            )
+            self.counted_latency[counted] = own
+            counted += 1
+            if own == self.path_length[job]:
+                ratio, unhindered = 1.0, unhindered + 1
+            else:
+                ratio = 1.0 * own / self.path_length[job]
+                slowdown.add(ratio)
+            if ratio > slowdowns.floor:
+                slowdowns.offer(ratio)
+        self.counted, self.last_end = counted, last_end
+        sums.append((latency, cold_start, execution, overhead, transfer, contention))
+        terms: dict[str, Sequence[float]] = dict(zip(SPLIT, zip(*sums, strict=True), strict=True))
+        terms["slowdown"], terms["cold tasks"] = (unhindered, *slowdown.terms()), (cold_tasks,)
+        terms["counted tasks"], terms["counted cold tasks"] = (tasks,), (counted_cold_tasks,)
+        return terms
+
+    def split(self, records: Records, floor: int, first_rank: int) -> Ints:
+        """A row of SPLIT for each job that took `floor` or longer, from that rank on. It marks their paths."""
+        slow: memoryview = view(np.flatnonzero(np.asarray(self.latency) >= max(floor, 1)), np.int64)
+        cells: memoryview = unset(len(SPLIT) * len(slow), np.int64)
+        self.on_path = blank(len(self.on_path), np.uint8)
+        cell = 0
+        for position in range(len(slow)):
+            job = slow[position]
+            if self.rank[job] >= first_rank:
+                self._walk_back(records, job, self._last_task(records, job), True)
+                cells[cell], cells[cell + 1], cells[cell + 2] = self.latency[job], self.cold_start, self.execution
+                cells[cell + 3], cells[cell + 4], cells[cell + 5] = self.overhead, self.transfer, self.contention
+                cell += 6
+        return np.asarray(cells)[:cell].reshape(-1, len(SPLIT))
+
+    def sums_from(self, records: Records, floor: int) -> list[float]:
+        """The count and the sums of the rows that `split` would give for the counted jobs."""
+        count = latency = cold_start = execution = overhead = transfer = contention = 0.0
+        for job in range(len(self.arrival)):
+            if self.latency[job] >= floor and self.rank[job] >= self.skipped:
+                self._walk_back(records, job, self._last_task(records, job), False)
+                count, latency, cold_start = count + 1, latency + self.latency[job], cold_start + self.cold_start
+                execution, overhead = execution + self.execution, overhead + self.overhead
+                transfer, contention = transfer + self.transfer, contention + self.contention
+        return [count, latency, cold_start, execution, overhead, transfer, contention]
+
+    def marked_tasks(self) -> Flags:
+        """Whether each is on a critical path that `split` last followed."""
+        return np.asarray(self.on_path).view(bool)
+
+    def waits(
+        self, unhindered: Ints, area: Floats, quarter_ends: Sequence[float], batched: range, batch_size: int
+    ) -> dict[str, Sequence[float]]:
+        """A job's wait is its latency beyond its bound. `saturation.py` says what these sums are for."""
+        ends: memoryview[float] = view(np.array(quarter_ends), np.float64)
+        bound: memoryview = view(unhindered, np.int64)
+        weight: memoryview[float] = view(area, np.float64)
+        overdue: memoryview[float] = blank(len(ends), np.float64)
+        weighted_overdue: memoryview[float] = blank(len(ends), np.float64)
+        first_batched, weighted, squares = batched.start, 0.0, Sum()
+        batches = [Sum() for _ in range(len(batched) // batch_size)]
+        for job in range(len(self.rank)):
+            wait = 1.0 * (self.latency[job] - bound[job])
+            if self.latency[job] == 0 or wait == 0:
+                continue
+            weighted += wait * weight[job]
+            if self.rank[job] >= first_batched:
+                squares.add(wait * wait)
+                _add_to(batches[(self.rank[job] - first_batched) // batch_size], wait)
+            due, done = 1.0 * (self.arrival[job] + bound[job]), 1.0 * (self.arrival[job] + self.latency[job])
+            for quarter in range(len(ends)):
+                if due < ends[quarter]:
+                    overdue[quarter] += min(done, ends[quarter]) - due
+                    weighted_overdue[quarter] += (min(done, ends[quarter]) - due) * weight[job]
+        terms: dict[str, Sequence[float]] = {"weighted wait": (weighted,), "squared wait": squares.terms()}
+        for number, total in enumerate(batches):
+            terms[f"batch {number}"] = total.terms()
+        for quarter in range(len(ends)):
+            terms[f"overdue {quarter}"] = (overdue[quarter],)
+            terms[f"weighted overdue {quarter}"] = (weighted_overdue[quarter],)
+        return terms
+
+    def _note_task(self, records: Records, task: int, is_counted: bool, by_family: Any) -> bool:
+        """Returns whether it was cold."""
+        release, family = records.release[task], self.family[task]
+        if is_counted:
+            by_family[2 * family] += self.duration[task]
+            by_family[2 * family + 1] += records.end[task] - release
+        is_cold = records.start[task] > release and _cold_wait(records, task) > 0
+        self.is_cold[task] = is_cold
+        return is_cold
+
+    def _last_task(self, records: Records, job: int) -> int:
+        last = self.job_tasks[self.job_start[job]]
+        for position in range(self.job_start[job] + 1, self.job_start[job + 1]):
+            if records.end[self.job_tasks[position]] > records.end[last]:
+                last = self.job_tasks[position]
+        return last
+
+    def _walk_back(self, records: Records, job: int, task: int, marks: bool) -> None:
+        """From each task to the parent that ended last. The parts cover the time between their ends exactly."""
+        running = cold_start = overhead = transfer = contention = 0
+        while task >= 0:
+            if marks:
+                self.on_path[task] = True
+            running += records.end[task] - records.start[task]
+            cold_start += _cold_wait(records, task) if self.is_cold[task] else 0
+            transfer += records.transfer[task] if len(records.transfer) else 0
+            contention += records.contention[task] if len(records.contention) else 0
+            latest = -1
+            for edge in range(self.graph.parent_start[task], self.graph.parent_start[task + 1]):
+                if latest < 0 or records.end[self.graph.parents[edge]] > records.end[latest]:
+                    latest = self.graph.parents[edge]
+            overhead += records.release[task] - (self.arrival[job] if latest < 0 else records.end[latest])
+            task = latest
+        self.execution, self.cold_start = running - transfer - contention, cold_start
+        self.overhead, self.transfer, self.contention = overhead, transfer, contention
+
+
+def fairness(by_family: Any, waiting_family: int) -> float:
+    """Jain's index of the functions' durations ÷ latencies, from what `read` added up."""
+    count = total = squares = 0.0
+    for family in range(len(by_family) // 2):
+        if by_family[2 * family] and family != waiting_family:
+            pace = by_family[2 * family] / by_family[2 * family + 1]
+            count, total, squares = count + 1, total + pace, squares + pace * pace
+    return min(total * total / (count * squares), 1.0) if count else 1.0
+
+
+def _add_to(total: Sum, value: float) -> None:
+    total.add(value)

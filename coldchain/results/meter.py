@@ -1,0 +1,166 @@
+"""Measures a run from its records, a window at a time. A run that is wholly in memory is one window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from coldchain.arrays import NEVER, Flags, Ints
+from coldchain.instance.columns import Columns
+from coldchain.instance.windows import Window
+from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.results.bounds import Bounds
+from coldchain.results.highest import Highest
+from coldchain.results.job_reader import JobReader
+from coldchain.results.occupancy import Occupancy
+from coldchain.results.records import Records
+from coldchain.results.scope import Scope
+from coldchain.results.summary import PERCENTILES, new_tally
+from coldchain.results.sums import Terms, sum_of
+from coldchain.results.totals import Totals
+
+_PERCENTS = tuple(PERCENTILES.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One window of a run, as a gauge sees it. Each job ends in just one, and each begins where the last stopped."""
+
+    columns: Columns
+    records: Records
+    jobs: JobReader
+    ranks: Ints  # of the jobs, in order of arrival
+    since: int  # 0 in the first window
+    until: int  # NEVER in the last
+
+    @property
+    def latency(self) -> Ints:
+        """By job, and 0 for one that has not ended."""
+        return np.asarray(self.jobs.latency)
+
+    @cached_property
+    def is_counted(self) -> Flags:
+        """By job: whether it has ended, and came after the warm-up."""
+        return (self.latency > 0) & (self.ranks >= self.jobs.skipped)
+
+    def of_tasks(self, name: str) -> Ints:
+        return np.asarray(getattr(self.records, name))
+
+    def of_environments(self, name: str) -> Ints:
+        return np.asarray(getattr(self.records, name))[: self.records.environments]
+
+    def new_environments(self) -> Flags:
+        """By environment: whether it was a cold start, made in this window's time."""
+        is_new = self.of_environments("family") != self.columns.waiting_family
+        if self.since:
+            return np.asarray(is_new & (self.of_environments("created") > self.since))
+        is_new[: self.records.initial] = False
+        return np.asarray(is_new)
+
+
+class Gauge(Protocol):
+    """Something more to measure, such as latency by function."""
+
+    def add(self, reading: Reading) -> None: ...
+
+    def merge(self, other: Self) -> None:
+        """With that of a run of other families."""
+
+
+class LastReading:
+    """Keeps the last window. It views the engine's memory, and so holds until the next run."""
+
+    def add(self, reading: Reading) -> None:
+        self.reading = reading
+
+    def merge(self, other: Self) -> None:
+        self.reading = other.reading
+
+
+class WindowReader:
+    """It serves any number of runs. The platform is as it applies to the window."""
+
+    def __init__(self, window: Window, platform: ResolvedPlatform, scope: Scope, is_whole: bool = False) -> None:
+        self.columns, self.platform, self.ranks = window.columns, platform, window.ranks
+        self.bounds = Bounds(window.columns, platform, scope.census.first_arrival)
+        self.jobs = JobReader(window.columns, self.ranks, scope.skipped, self.bounds.path_lengths)
+        self.is_whole = is_whole
+        self._occupancy = Occupancy(window.columns, bool(platform.concurrency.max() > 1))
+        # Where each task has an environment to itself for just its duration, every whole run keeps them as busy.
+        self._known_busy = None
+        if self.is_whole and platform.cpu is None and platform.output is None and platform.concurrency.max() == 1:
+            self._known_busy = sum_of(scope.census.total_duration * window.columns.function_memory)
+        self._has_discount = bool(platform.prices["minimum_discount"] and platform.minimum.any())
+
+    def memory_times(self, records: Records, since: int, until: int) -> dict[str, Terms]:
+        occupancy = self._occupancy
+        terms = {"held": occupancy.held(records, since, until)}
+        terms["busy"] = self._known_busy or occupancy.busy(records, since, until, False)
+        if self.platform.prices["bill_setup"]:
+            terms["setting up"] = occupancy.setting_up(records, since, until)
+        if self._has_discount:
+            terms["permanent busy"] = occupancy.busy(records, since, until, True)
+        return terms
+
+
+class Meter:
+    """All that has been measured of one run."""
+
+    def __init__(self, scope: Scope, gauges: Sequence[Any] = ()) -> None:
+        self._scope, self.gauges = scope, gauges
+        self.totals, self.slowest = Totals(), scope.tail()
+        self.latencies, self.slowdowns = new_tally(scope.is_binned), Highest(scope.from_p99)
+        self.by_family = np.zeros(2 * len(scope.census.memory))  # see JobReader.read
+        self.cold_starts = self.measured_until = 0
+        self.peak_in_flight: int | None = None
+        self._settled: tuple[dict[str, int], list[float]] | None = None
+
+    def add(self, window: WindowReader, records: Records, now: int = NEVER) -> None:
+        """The jobs that have ended by `now`, and the memory used until then. By default the run is over."""
+        scope, jobs, since = self._scope, window.jobs, self.measured_until
+        terms = jobs.read(records, min(now, NEVER - 1), self.by_family, self.slowdowns)
+        latencies = jobs.latencies[: jobs.counted]
+        if scope.slo is not None:
+            terms["misses"] = (int(np.count_nonzero(latencies > scope.slo)),)
+        if scope.census.span:
+            bounds, area = window.bounds.by_job, window.columns.job_area
+            terms |= jobs.waits(bounds, area, scope.quarter_ends, scope.batched, scope.batch_size)
+        self.measured_until = jobs.last_end if now == NEVER else now
+        self.totals.add(terms | window.memory_times(records, since, self.measured_until))
+        self.cold_starts, self.peak_in_flight = records.cold_starts, records.peak_in_flight
+
+        if window.is_whole and not scope.is_binned:  # no latency need be kept for later
+            self.latencies.borrow(latencies)
+            percentiles = self._percentiles()
+            self._settled = percentiles, jobs.sums_from(records, percentiles["p95"])
+        else:
+            self.latencies.add(latencies)
+            self.slowest.raise_floor(latencies)
+            split = jobs.split(records, self.slowest.floor, scope.skipped)
+            self.slowest.add(split[:, 0], split)
+        for gauge in self.gauges:
+            gauge.add(Reading(window.columns, records, jobs, window.ranks, since, now))
+
+    def merge(self, other: Self) -> None:
+        """With the run of other families."""
+        for name in ("totals", "slowest", "latencies", "slowdowns"):
+            getattr(self, name).merge(getattr(other, name))
+        for gauge, others in zip(self.gauges, other.gauges, strict=True):
+            gauge.merge(others)
+        self.by_family += other.by_family
+        self.cold_starts += other.cold_starts
+        self.measured_until = max(self.measured_until, other.measured_until)
+        self.peak_in_flight = None  # two peaks do not say when they came
+
+    def latency_at(self, percent: float) -> int:
+        """The least that reaches this percentile. In a histogram, that is its bin's start."""
+        return int(self.slowest.tied(np.array(self.latencies.at([percent]))).item())
+
+    def tail(self) -> tuple[dict[str, int], list[float]]:
+        """The PERCENTILES; and of the jobs at or above p95, their count and the sums of SPLIT."""
+        return self._settled or (self._percentiles(), self.slowest.sums())
+
+    def _percentiles(self) -> dict[str, int]:
+        return dict(zip(PERCENTILES, self.latencies.at(_PERCENTS), strict=True))

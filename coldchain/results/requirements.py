@@ -1,0 +1,70 @@
+"""Budgets that results must keep, such as `p99<=2s`."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+import pyarrow as pa
+
+from coldchain.errors import ColdchainError, choose
+from coldchain.results.metrics import SCHEMA, SHARES, TIMES
+from coldchain.units import ABSTRACT, MEBIBYTES, MEMORY, MICROSECONDS, TIME, format_number, format_time
+
+_METRICS = {field.name.replace("_", "-"): field.name for field in SCHEMA if field.type != pa.string()}
+_METRICS |= {"p99.9": "p999", "misses": "slo_misses"}
+_FORM = re.compile(r"([^<>=]+)(<=|>=)([^<>=]+)")
+
+
+@dataclass(frozen=True)
+class Requirement:
+    metric: str
+    is_ceiling: bool
+    amount: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = _FORM.fullmatch(str(text).replace("≤", "<=").replace("≥", ">="))
+        if not found:
+            raise ColdchainError(
+                f"require: write a metric, <= or >=, and an amount, in quotes: 'p99<=2s', not {text!r}."
+            )
+        requirement = cls(choose("metric to require", found[1], _METRICS), found[2] == "<=", found[3].strip())
+        # Whether its unit suits the instance is seen later.
+        requirement.bound(*((MICROSECONDS, MEBIBYTES) if requirement.amount[-1:].isalpha() else (ABSTRACT, ABSTRACT)))
+        return requirement
+
+    def bound(self, time_unit: str, memory_unit: str) -> float:
+        what = f"require {self.metric}"
+        if self.metric == "capacity":
+            return MEMORY.parse(self.amount, memory_unit, what)
+        if self.metric in TIMES and time_unit != ABSTRACT:
+            return TIME.parse(self.amount, time_unit, what)
+        is_percent = self.metric in SHARES and self.amount.endswith("%")
+        number = re.sub(r",(?=\d{3}\b)", "", self.amount.removesuffix("%") if is_percent else self.amount).strip()
+        if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", number):
+            example = "a share such as 1%" if self.metric in SHARES else "a plain number"
+            raise ColdchainError(f"{what} takes {example} here, not {self.amount!r}.")
+        return float(number) / 100 if is_percent else float(number)
+
+    def failure(self, row: "pd.Series[float]") -> str | None:
+        """In words. A figure that is missing meets nothing."""
+        value, bound = row[self.metric], self.bound(str(row["time_unit"]), str(row["memory_unit"]))
+        if pd.isna(value):
+            return f"Under {row['policy']} there is no {self.metric} to check."
+        if (value <= bound) if self.is_ceiling else (value >= bound):
+            return None
+        shown = f"{format_number(100 * value)}%" if self.amount.endswith("%") else format_number(float(value))
+        shown = format_time(value, str(row["time_unit"]), None, 4) if self.metric in TIMES else shown
+        return (
+            f"Under {row['policy']}, {self.metric} is {shown}: {'over' if self.is_ceiling else 'under'} {self.amount}."
+        )
+
+
+def unmet(results: pd.DataFrame, requirements: str | Iterable[str]) -> list[str]:
+    """A sentence for each requirement, such as `p99<=2s`, that a row of `simulate`'s results does not meet."""
+    parsed = [Requirement.parse(text) for text in ([requirements] if isinstance(requirements, str) else requirements)]
+    if lacking := [one.metric for one in parsed if one.metric not in results]:
+        raise ColdchainError(f"These results have no {lacking[0]}.")
+    return [failure for _, row in results.iterrows() for one in parsed if (failure := one.failure(row))]

@@ -1,0 +1,102 @@
+"""What happened in each interval of a run."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from coldchain import limits
+from coldchain.arrays import NEVER, Floats, Ints
+from coldchain.errors import ColdchainError
+from coldchain.instance.census import Census
+from coldchain.results.groups import LatenciesByGroup
+from coldchain.results.meter import Reading
+from coldchain.units import TIME, Amount
+
+_MOST_INTERVALS = 100_000
+LEVELS = ("queue", "in_flight", "environments", "memory")
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """From the first arrival, until past the last."""
+
+    first: int
+    length: int
+    count: int
+    is_binned: bool
+
+    @classmethod
+    def of(cls, census: Census, every: Amount, time_unit: str) -> Self:
+        length = TIME.parse(every, time_unit, "every")
+        if length == 0:
+            raise ColdchainError("every is the length of an interval, and must be above zero.")
+        count = census.span // length + 1
+        limits.require_within("Intervals (give a longer --every)", count, _MOST_INTERVALS)
+        return cls(census.first_arrival, length, count, census.jobs > limits.EXACT_JOBS)
+
+    def number_of(self, times: Ints) -> Ints:
+        return (times - self.first) // self.length
+
+    def covered(self, starts: Ints, ends: Ints, weights: Ints | None, since: int, until: int) -> Floats:
+        """By interval: the sum of weight × time, over the parts of those spans from `since` until `until`."""
+        since, until = max(since, self.first), min(until, self.first + self.count * self.length)
+        starts, ends = np.maximum(starts, since), np.minimum(ends, until)
+        if not (is_kept := starts < ends).all():
+            starts, ends, weights = starts[is_kept], ends[is_kept], None if weights is None else weights[is_kept]
+        # Each start adds its weight from then on, and each end takes it away.
+        total = np.zeros(self.count + 1)
+        for times, sign in ((starts, 1), (ends, -1)):
+            times -= self.first
+            number = times // self.length
+            times -= number * self.length
+            before = times if weights is None else times * weights.astype(np.float64)
+            level = np.bincount(number, weights, len(total)).cumsum()
+            total += sign * (level * float(self.length) - np.bincount(number, before, len(total)))
+        return total[:-1]
+
+
+class TimelineGauge:
+    """It covers the warm-up too."""
+
+    def __init__(self, intervals: Intervals) -> None:
+        self._intervals, self._latencies = intervals, LatenciesByGroup(intervals.count, intervals.is_binned)
+        self._cold_starts, self._areas = np.zeros(intervals.count, np.int64), np.zeros((len(LEVELS), intervals.count))
+
+    def add(self, reading: Reading) -> None:
+        intervals, columns, has_ended = self._intervals, reading.columns, reading.latency > 0
+        self._latencies.add(intervals.number_of(columns.arrival[has_ended]), reading.latency[has_ended])
+        family, created, removed = map(reading.of_environments, ("family", "created", "removed"))
+        started = intervals.number_of(created[reading.new_environments()])
+        self._cold_starts += np.bincount(started[started < intervals.count], minlength=intervals.count)
+
+        release, placed, end = map(reading.of_tasks, ("release", "placed", "end"))
+        if reading.until != NEVER:
+            placed = np.where(reading.of_tasks("start") == NEVER, NEVER, placed)
+        if columns.waiting_family >= 0:
+            release, placed, end = (times[columns.family != columns.waiting_family] for times in (release, placed, end))
+        memory = columns.function_memory[family]
+        spans = (
+            (release, placed, None),
+            (placed, end, None),
+            (created, removed, np.sign(memory)),
+            (created, removed, memory),
+        )
+        for area, (starts, ends, weights) in zip(self._areas, spans, strict=True):
+            area += intervals.covered(starts, ends, weights, reading.since, reading.until)
+
+    def merge(self, other: Self) -> None:
+        self._latencies.merge(other._latencies)
+        self._cold_starts += other._cold_starts
+        self._areas += other._areas
+
+    def table(self) -> pd.DataFrame:
+        """A row for each interval. Latencies are of the jobs that arrived in it, and LEVELS are means over it."""
+        intervals, counts = self._intervals, self._latencies.counts
+        columns = {"start": np.arange(intervals.count) * intervals.length, "jobs": counts}
+        for name, values in self._latencies.figures("p95", "p99").items():
+            columns[name] = np.full(intervals.count, np.nan)
+            columns[name][counts > 0] = values
+        levels = dict(zip(LEVELS, self._areas / intervals.length, strict=True))
+        return pd.DataFrame(columns | {"cold_starts": self._cold_starts} | levels)

@@ -1,0 +1,208 @@
+"""Runs policies on a workload, a window at a time, so that memory follows the work in flight.
+
+An instance is one window.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from coldchain import limits, progress
+from coldchain.arrays import NEVER, Flags
+from coldchain.errors import ColdchainError
+from coldchain.instance.model import Instance
+from coldchain.instance.stream import Workload
+from coldchain.instance.windows import Window
+from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.platform.what_if import with_changed_families
+from coldchain.results.blame import BlameGauge
+from coldchain.results.breakdown import MOST_BLAMED, Details, Tables
+from coldchain.results.demand import Demand
+from coldchain.results.meter import Gauge, LastReading, Meter, Reading, WindowReader
+from coldchain.results.metrics import Metrics, Row
+from coldchain.results.schedule import Schedule, as_schedule
+from coldchain.results.scope import Scope
+from coldchain.simulator.kernel.carry import Carry
+from coldchain.simulator.policy import Policy, require_applicable
+from coldchain.simulator.runs.assembly import Assembly, default_keep_alive
+from coldchain.simulator.schedulers.foresight import Foresight
+from coldchain.simulator.setting import Setting
+
+CHUNK = 1 << 18
+
+
+@dataclass
+class _Start:
+    """A run at its first window."""
+
+    window: Window
+    arriving: "_Arriving"
+    assembly: Assembly
+    reader: WindowReader
+    demand: Demand
+
+
+class Simulator:
+    """It refuses a platform that does not suit the workload. Do not reuse one whose run raised.
+
+    `families` limits it to their jobs, and they must share none with the others.
+    """
+
+    def __init__(self, workload: Workload, setting: Setting, chunk: int = CHUNK, families: Flags | None = None) -> None:
+        self._given, self.setting, self._chunk, self._families = workload, setting, chunk, families
+        self.workload = workload = with_changed_families(workload, setting.platform)
+        self.scope = Scope.of(workload.census, setting.warmup, setting.slo)
+        windows = self._windows(None)
+        self._foresight = Foresight.of(setting.knowledge, setting.seed, workload.time_unit, workload.census, windows)
+        start = self._new_start()
+        self._start: _Start | None = start
+        self.platform: ResolvedPlatform = start.assembly.platform
+        self.demand = start.demand  # whole, once a policy has run
+        self._metrics: Metrics | None = None
+
+    def row(self, policy: Policy, gauges: Sequence[Gauge] = ()) -> Row:
+        """Run the policy, and give its row of results. The gauges measure the same run."""
+        return self.measured(policy, gauges)[0]
+
+    def measured(self, policy: Policy, gauges: Sequence[Gauge] = ()) -> tuple[Row, Meter]:
+        with stage_of(policy, self.workload) as report:
+            meter = self.run(policy, gauges, report)
+        self._metrics = self._metrics or Metrics(self.scope, self.workload.header, self.platform, self.demand)
+        row = self._metrics.row(meter)
+        row.update(self.describe(policy))
+        return row, meter
+
+    def detailed(self, policy: Policy, details: Details, more: Sequence[Gauge] = ()) -> tuple[Row, Tables]:
+        """The row, with the tables that were asked for."""
+        if details.is_empty:
+            return self.row(policy, more), {}
+        gauges, last = details.gauges(), LastReading()
+        is_at_hand = isinstance(self.workload, Instance) and details.blamed_percentile
+        row, meter = self.measured(policy, [*gauges.values(), *more, *([last] if is_at_hand else [])])
+        tables = {name: gauge.table() for name, gauge in gauges.items()}
+        if details.blamed_percentile:
+            blame = BlameGauge(self.scope.census, meter.latency_at(details.blamed_percentile), self.platform.overhead)
+            if is_at_hand:
+                blame.add(last.reading)
+            else:  # which jobs are the slowest is known only now, and they are gone
+                self.measured(policy, [blame])
+            tables["blame"] = blame.table(MOST_BLAMED)
+        return row, tables
+
+    def schedule(self, policy: Policy, reading: Reading) -> Schedule:
+        """Of the last run, which was that policy's. The workload must be an instance."""
+        header = self.workload.header
+        metadata = {
+            "policy": policy.name,
+            "machines": self.platform.machines or None,
+            "capacity": self.platform.capacity,
+            **self.describe(policy),
+            "warmup": self.setting.warmup,
+            "time_unit": header.time_unit,
+            "memory_unit": header.memory_unit,
+            "instance_hash": self._given.hash,
+            "platform_name": self.setting.platform.name,
+            "platform": self.setting.platform.to_dict(),
+        }
+        return as_schedule(reading, metadata | ({"credit": list(header.credit)} if header.credit else {}))
+
+    def describe(self, policy: Policy) -> Row:
+        """The columns of a result that say how its run was made."""
+        setting, keep_alive = self.setting, self._keep_alive(policy)
+        return {"policy": policy.name, "keep_alive": keep_alive, "seed": setting.seed, "knowledge": setting.knowledge}
+
+    def _keep_alive(self, policy: Policy) -> int | None:
+        """The one keep-alive time that holds under this policy, if any."""
+        if policy.parts["keep-alive"] != "fixed" or policy.parts["scaling"] == "kpa":
+            return None
+        default = default_keep_alive(policy, self.workload.header.time_unit)
+        return self._platform_keep_alive if default == NEVER else self.platform.sole_keep_alive(default)
+
+    @cached_property
+    def _platform_keep_alive(self) -> int | None:
+        return self.platform.sole_keep_alive()
+
+    def run(self, policy: Policy, gauges: Sequence[Gauge], report: progress.Advance) -> Meter:
+        require_applicable(policy, self.platform.machines > 0, self.workload.header.time_unit)
+        start, meter = self._start or self._new_start(), Meter(self.scope, gauges)
+        window, arriving, assembly, reader = start.window, start.arriving, start.assembly, start.reader
+        self._start = None if arriving.has_more else start  # one window serves every policy
+        demand = start.demand
+        del start
+        assembly.begin(policy, report, notes_places=bool(gauges))
+        while arriving.has_more:
+            assembly.engine.admit()
+            meter.add(reader, assembly.records(), assembly.now)
+            is_unfinished = np.asarray(reader.jobs.latency) == 0
+            in_flight = len(window.rows_of(is_unfinished)[1])
+            self._require_room(in_flight, policy)
+            # Enough new tasks that moving the old ones, and whatever is done by family, takes little of the time.
+            newcomers = arriving.take(max(in_flight, len(self.scope.census.memory)) // 2)
+            carry = Carry(window, is_unfinished, newcomers)
+            assembly.carry_over(carry)
+            window = carry.window
+            reader = WindowReader(window, assembly.platform, self.scope)
+            demand.add(reader, len(carry.jobs), len(carry.tasks))
+        assembly.engine.finish()
+        meter.add(reader, assembly.records())
+        return meter
+
+    def _new_start(self) -> _Start:
+        arriving, census = _Arriving(self._windows(self._families)), self.scope.census
+        window = Window.joining(arriving.take(1))
+        assembly = Assembly(window, census, self.workload.header, self.setting, self._foresight, self._families)
+        is_whole = self._families is None and not arriving.has_more
+        reader, demand = WindowReader(window, assembly.platform, self.scope, is_whole), Demand(self.scope)
+        demand.add(reader)
+        return _Start(window, arriving, assembly, reader, demand)
+
+    def _windows(self, families: Flags | None) -> Iterator[Window]:
+        if isinstance(self.workload, Instance):
+            yield Window.whole(self.workload.columns)
+            return
+        for window in self.workload.windows(self._chunk):
+            if families is None:
+                yield window
+                continue
+            start, rows = window.columns.job_rows
+            is_own = families[window.columns.family[rows[start[:-1]]]]
+            if is_own.any():
+                yield window.only(*window.rows_of(is_own))
+
+    def _require_room(self, in_flight: int, policy: Policy) -> None:
+        if in_flight > limits.TASKS_IN_FLIGHT and len(self.workload) > limits.TASKS:
+            raise ColdchainError(
+                f"Under {policy.name} the backlog has passed {limits.TASKS_IN_FLIGHT:,} tasks, so the platform "
+                "is far too small. Add machines, keep fewer --families, or use a --platform with no machines."
+            )
+
+
+def stage_of(policy: Policy, workload: Workload) -> AbstractContextManager[progress.Advance]:
+    return progress.stage_of_tasks(f"Simulating {policy.name}", workload.census.tasks)
+
+
+class _Arriving:
+    """The windows that a run has yet to take."""
+
+    def __init__(self, windows: Iterator[Window]) -> None:
+        self._windows = windows
+        self._next = next(windows, None)
+
+    @property
+    def has_more(self) -> bool:
+        return self._next is not None
+
+    def take(self, tasks: int) -> list[Window]:
+        """At least one, with that many tasks if there are. Jobs that arrive together stay together."""
+        taken: list[Window] = []
+        while self._next is not None:
+            if taken and tasks <= 0 and self._next.columns.arrival[0] > taken[-1].columns.arrival[-1]:
+                break
+            taken.append(self._next)
+            tasks -= len(self._next.columns.job)
+            self._next = next(self._windows, None)
+        limits.require_within("Tasks that arrive at once", sum(len(w.columns.job) for w in taken), limits.TASKS)
+        return taken
