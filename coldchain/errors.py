@@ -38,8 +38,12 @@ class ColdchainWarning(UserWarning):
     """The result stands, but may not mean what the user thinks."""
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, ColdchainWarning, stacklevel=3)
+class RareTailWarning(ColdchainWarning):
+    """There are too few jobs for p99.9, which matters only to those who read it."""
+
+
+def warn(message: str, kind: type[ColdchainWarning] = ColdchainWarning) -> None:
+    warnings.warn(message, kind, stacklevel=3)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> ColdchainError:

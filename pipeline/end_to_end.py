@@ -21,9 +21,10 @@ from coldchain.platform.keys import REAL_UNITS
 from coldchain.platform.model import Platform
 from coldchain.platform.resolved import machine_arrays, require_units
 from coldchain.profile.model import Profile
+from coldchain.results.breakdown import Breakdown
 from coldchain.results.metrics import SCHEMA, to_frame
 from coldchain.simulator.policy import DEFAULT_POLICIES, policies_for, require_applicable
-from coldchain.simulator.simulation import simulate
+from coldchain.simulator.simulation import breakdown
 from generators.generation import instance_or_stream
 from generators.recipe import Recipe
 from generators.structure.choice import shape_mix
@@ -48,8 +49,8 @@ _DEMO = {
 _USUAL_MACHINES, _LEAST_CAPACITY = 16, 16 * 1024
 # The report repeats a run over seeds and on other clusters, unless that would take long.
 _REPORT_SEEDS, _REPORT_TASKS = 5, 500_000
-# Its tail curves and its blame need whole schedules.
-_SCHEDULED_TASKS = 5_000_000
+# Its tail curves and its details take another run.
+_RERUN_TASKS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Simulation:
     capacity: str | None
     seed: int
     options: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)  # `by`, `every` and `blame`
     spread: dict[str, Any] = field(default_factory=dict)  # the workers that a stream may be spread over
 
 
@@ -65,7 +67,7 @@ class Simulation:
 class FinishedRun:
     title: str
     instance: Workload
-    results: pd.DataFrame
+    found: Breakdown
     output: Path | None
 
 
@@ -139,13 +141,13 @@ def _generate_and_simulate(
     options: dict[str, Any] = {**simulation.options, "platform": platform}
     instance = instance_or_stream(profile, seed=simulation.seed, **workload)
     spread = simulation.spread if isinstance(instance, Stream) else {}
-    results = simulate(instance, seed=simulation.seed, **options, **spread)
+    found = breakdown(instance, seed=simulation.seed, **simulation.details, **options, **spread)
     if output:
         if len(instance) <= limits.TASKS:
             instance.save(folder / "instance.parquet")
         described = {"name": title, "profile": profile, **workload}
-        _report(title, described, replace(simulation, options=options), len(instance), results, folder)
-    return FinishedRun(title, instance, results, output)
+        _report(title, described, replace(simulation, options=options), len(instance), found.results, folder)
+    return FinishedRun(title, instance, found, output)
 
 
 def _report(
@@ -171,18 +173,19 @@ def _report(
             "machines": sorted({max(machines * 3 // 4, 1), machines, machines * 3 // 2, machines * 2})
         }
     plan = make_plan(definition | options, Path())
+    pictured = make_plan(definition | options | simulation.details, Path()) if simulation.details else plan
     if repeat:
         with warnings.catch_warnings(action="ignore"):  # the first run has given them
-            table = run_plan(plan, None, 1, None)
+            table = run_plan(plan, None, 1, None)["results"]
     else:
         table = CaseRunner.of(plan).table(list(plan.cases()), pa.Table.from_pandas(results, SCHEMA).to_pylist())
     FORMAT.write_table(folder / RESULTS, table)
     FORMAT.write_json(folder / "study.json", metadata := describe(plan))
     write_study_report(
         folder,
-        plan,
+        pictured,
         Study(to_frame(table), metadata),
         study_caveats(plan, table),
         focus={"machines": machines},
-        has_schedules=tasks <= _SCHEDULED_TASKS,
+        can_rerun=tasks <= _RERUN_TASKS,
     )

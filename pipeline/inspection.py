@@ -14,10 +14,13 @@ from coldchain.errors import ColdchainError
 from coldchain.instance.model import Instance
 from coldchain.profile.doubts import doubts_in
 from coldchain.profile.model import Profile
+from coldchain.results.blame import checked_percentile
+from coldchain.results.observed import observed_breakdown
 from coldchain.results.schedule import Schedule
 from coldchain.units import SECOND, format_counts, format_number
 from generators.fidelity.fields import compare
 from generators.fidelity.samples import Sample, open_either, sample_of_profile, samples
+from pipeline.reports.readable import readable, shown_details
 from pipeline.studies.findings import Findings
 from pipeline.studies.study import Study
 from pipeline.studies.tables import ranking_table
@@ -41,13 +44,24 @@ class Description:
     lines: list[str] = field(default_factory=list)
     tables: dict[str, Table] = field(default_factory=dict)
     compared: tuple[Sample, Sample] | None = None
+    timeline: pd.DataFrame | None = None
 
 
-def describe_path(path: str, against: str | None) -> Description:
+def describe_path(
+    path: str, against: str | None, by: str | None = None, every: str | None = None, blame: str | None = None
+) -> Description:
+    is_schedule = against is None and Path(path, "schedule.json").is_file()
+    if is_schedule and by is None and every is None:
+        return _schedule(Schedule.load(path), path, 95 if blame is None else checked_percentile(blame))
+    if (by, every, blame) != (None, None, None):
+        if against is not None or not Path(path, "profile.json").is_file():
+            raise ColdchainError(
+                "Here --by, --every and --blame show what a log's profile observed, and --blame also suits a schedule. "
+                "For a simulation, give them to simulate."
+            )
+        return _observed(Profile.load(path), path, by, every, blame)
     if against is not None:
         return _against(open_either(path), path, against)
-    if Path(path, "schedule.json").is_file():
-        return _schedule(Schedule.load(path), path)
     if Path(path, "study.json").is_file():
         return _study(Study.load(path), path)
     subject = open_either(path)
@@ -146,12 +160,22 @@ def _against(subject: Instance | Profile, path: str, against: str) -> Descriptio
     return description
 
 
-def _schedule(schedule: Schedule, path: str) -> Description:
+def _observed(profile: Profile, path: str, by: str | None, every: str | None, blame: str | None) -> Description:
+    seen = observed_breakdown(profile, by, every, blame)
+    description = Description(profile, path, profile.headline(), profile.metadata, timeline=seen.timeline)
+    description.tables["results"] = Table("Observed", seen.results, readable(seen.results))
+    for name, table in seen.tables().items():
+        heading, shown = shown_details(name, table)
+        description.tables[name] = Table(heading, table, shown)
+    return description
+
+
+def _schedule(schedule: Schedule, path: str, percentile: float) -> Description:
     facts = schedule.metadata
-    description, blamed = Description(schedule, path, schedule.headline(), facts), schedule.blame(_TOP)
+    description, blamed = Description(schedule, path, schedule.headline(), facts), schedule.blame(_TOP, percentile)
     description.tables["distributions"] = _distributions(schedule.distributions(), facts["time_unit"])
     shown = blamed.drop(columns="family").map(formatter_of("latency", facts["time_unit"]))
-    heading = "Families most to blame, in time per job at or above p95"
+    heading = f"Families most to blame, in time per job at or above p{percentile:g}"
     description.tables["blame"] = Table(heading, blamed, pd.concat([blamed["family"].map(shortened), shown], axis=1))
     return description
 

@@ -45,6 +45,9 @@ _STUDY_PARTS = (
     "figures",
     "tables",
     "batches-*",
+    "definition",
+    "schedules",
+    *(f"{name}.{suffix}" for name in ("groups", "timeline", "blame") for suffix in ("parquet", "csv")),
 )
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coldchain.errors import warn
+from coldchain.errors import RareTailWarning, warn
 from coldchain.instance.parquet_form import Header
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.saturation import LEAST_JOBS
@@ -100,6 +100,12 @@ def _unsettled(results: pa.Table, case: tuple[str, ...]) -> Iterator[Caveat]:
 def warn_of_caveats(results: pa.Table) -> None:
     for note in caveats(results):
         warn(note)
+
+
+def warn_of_rare_tail(results: pa.Table) -> None:
+    if (jobs := pc.min(results["jobs"]).as_py()) and jobs < _JOBS_NEEDED["p999"]:
+        weak = "p999 rests" if jobs >= _JOBS_NEEDED["slowdown_p99"] else "p999 and slowdown_p99 rest"
+        warn(f"{weak} on under {JOBS_BEYOND} slower jobs. p999 needs {_JOBS_NEEDED['p999']:,} in all.", RareTailWarning)
 
 
 def warn_of_workload(header: Header, platform: ResolvedPlatform) -> None:

@@ -1,6 +1,6 @@
 """Latency by function, or by any column of the instance."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -56,10 +56,7 @@ class Grouping:
     @classmethod
     def of(cls, workload: Workload, name: str) -> Self:
         """For any column but `family`, this takes a pass over a stream."""
-        census = workload.census
-        extras = next(_pieces(workload)).extras
-        known = {own.lower().replace("_", "-"): own for own in (*_BUILT_IN, *extras)}
-        column = name if name in extras else choose("column", name, {"function": "family"} | known)
+        census, column = workload.census, column_named(name, next(_pieces(workload)).extras)
         if column == "family":
             return cls(column, census.family_names, False, census.tasks > limits.EXACT_JOBS)
         values, is_of_jobs = None, True
@@ -73,6 +70,11 @@ class Grouping:
 
     def by_task(self, columns: Columns) -> Ints:
         return columns.family if self.column == "family" else _numbers(_values(columns, self.column), self.values)
+
+
+def column_named(name: str, extras: Collection[str]) -> str:
+    known = {own.lower().replace("_", "-"): own for own in (*_BUILT_IN, *extras)}
+    return name if name in extras else choose("column", name, {"function": "family"} | known)
 
 
 def _pieces(workload: Workload) -> Iterator[Columns]:

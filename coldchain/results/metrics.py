@@ -62,7 +62,7 @@ TIMES = {
     *("mean", "p50", "p95", "p99", "p999", "max", "p95_bound", "run_length", "keep_alive", "slo"),
     *(name for name in SCHEMA.names if name.startswith(("mean_", "tail_"))),
 }
-SHARES = ("cold_share", "slo_misses")
+SHARES, COSTS = ("cold_share", "slo_misses"), ("cost", "cost_per_30_days")
 _MEAN_COLUMNS, _TAIL_COLUMNS = ([f"{jobs}_{part}" for part in PARTS_OF_LATENCY] for jobs in ("mean", "tail"))
 _SPLIT_OF = itemgetter(*SPLIT)
 Row = dict[str, Any]

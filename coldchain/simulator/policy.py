@@ -132,6 +132,11 @@ class Policy:
         has_own = any(self.parts[decision] != DEFAULTS[decision] for decision in STEERING)
         return has_own or self.parts["waiting"] == "hedge" or self.parts["dependencies"] == "sparing"
 
+    def chosen_parts(self) -> list[Part]:
+        """Those that are no defaults, or else the default order. A rule that makes several decisions comes once."""
+        chosen = {id(part): part for decision, part in self.parts.items() if part != DEFAULTS.get(decision)}
+        return list(chosen.values()) or [DEFAULTS["order"]]
+
     @property
     def is_autoscaled(self) -> bool:
         return self.parts["scaling"] == "kpa"
@@ -236,7 +241,7 @@ def _decisions(part: Part) -> list[str]:
 
 
 def _label(part: Part) -> str:
-    return part if isinstance(part, str) else part.name if isinstance(part, RuleFile) else _rule_class(part).__name__
+    return part if isinstance(part, str) else part.label if isinstance(part, RuleFile) else _rule_class(part).__name__
 
 
 def _canonical_name(parts: dict[str, Part]) -> str:

@@ -21,7 +21,7 @@ from coldchain.platform.warm_start import with_warm_start
 from coldchain.profile.model import Profile, ProfileLike, as_profile
 from coldchain.profile.observations import Observations
 from coldchain.results.breakdown import Breakdown, Details, Tables
-from coldchain.results.caveats import warn_of_caveats, warn_of_cold_beginning
+from coldchain.results.caveats import warn_of_caveats, warn_of_cold_beginning, warn_of_rare_tail
 from coldchain.results.meter import LastReading
 from coldchain.results.metrics import Row, to_frame, to_table
 from coldchain.results.observed import observed_breakdown
@@ -143,6 +143,7 @@ def _simulated(
             runs = _run_and_store(simulator, chosen, details, Path(schedule))
     table = to_table([row for row, _ in runs])
     warn_of_caveats(table)
+    warn_of_rare_tail(table)
     if warm_from is None:
         warn_of_cold_beginning(workload.header, table)
     return Breakdown.of(to_frame(table), [tables for _, tables in runs])

@@ -12,9 +12,11 @@ from pipeline.cli.options import (
     CAPACITY,
     Adapter,
     AsJson,
+    DetailOptions,
     Given,
     InstanceFile,
     NoCache,
+    Require,
     RunOptions,
     RunWorkloadFlags,
     Scheduler,
@@ -39,10 +41,12 @@ def demo(output: KeepIn = None, seed: Seed = 0, as_json: AsJson = False) -> None
 
     Example: coldchain demo -o demo
     """
-    from pipeline.cli import views
+    from pipeline.cli import result_views, views
     from pipeline.end_to_end import run_demo
 
-    views.show_run(run_demo(output, seed), as_json)
+    with result_views.showing_what_is_firm(as_json):
+        outcome = run_demo(output, seed)
+    views.show_run(outcome, as_json)
 
 
 def run(
@@ -55,6 +59,8 @@ def run(
         str | None, flag("A machine's memory. Default: the platform's, or else 16GiB, doubled until every family fits.")
     ] = None,
     simulation: RunOptions,
+    details: DetailOptions,
+    require: Require = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     trace: TraceFlags,
@@ -64,14 +70,18 @@ def run(
 ) -> None:
     """Ingest a trace, generate an instance and simulate it, in one go.
 
-    Example: coldchain run google-2011 --parts 0-9 --median-duration 500ms --load 0.5 -o google
+    Example: coldchain run google-2011 --parts 0-9 --draw jobs --median-duration 500ms --load 0.5 -o google
     """
-    from pipeline.cli import views
+    from pipeline.cli import result_views, views
     from pipeline.end_to_end import Simulation, run_trace
 
     trace, workload = _with_cache(trace, no_cache), _with_shapes(workload, shapes_from)
-    outcome = run_trace(adapter, source, trace, workload, Simulation(machines, capacity, seed, simulation), output)
-    views.show_run(outcome, as_json)
+    result_views.check_requirements(require, simulation)
+    with result_views.showing_what_is_firm(as_json, require):
+        outcome = run_trace(
+            adapter, source, trace, workload, Simulation(machines, capacity, seed, simulation, details), output
+        )
+    views.show_run(outcome, as_json, require)
 
 
 def ingest(
@@ -111,7 +121,7 @@ def generate(
 ) -> None:
     """Make an instance from a profile, or as the paper did.
 
-    Example: coldchain generate bundled:google-2011 --shape fork-join --median-duration 500ms --rate 20/s -o w.parquet
+    Example: coldchain generate bundled:google-2011 --draw jobs --median-duration 500ms --rate 5/s -o w.parquet
     """
     from coldchain.files.outputs import require_free
     from generators import generation
@@ -134,6 +144,8 @@ def simulate(
     machines: Annotated[int | None, flag("How many. Needed with no --platform.", metavar="M")] = None,
     capacity: Annotated[str | None, flag(CAPACITY, metavar="Q")] = None,
     simulation: RunOptions,
+    details: DetailOptions,
+    require: Require = None,
     seed: Seed = 0,
     schedule: Annotated[Path | None, flag("Write the schedule to this folder.", metavar="DIR")] = None,
     chunk: Annotated[
@@ -150,13 +162,17 @@ def simulate(
 
     Example: coldchain simulate w.parquet --machines 16 --capacity 64GiB --policy ow --policy thrifty
     """
-    from coldchain.simulator.simulation import simulate
+    from coldchain.simulator.simulation import breakdown
     from pipeline.cli import result_views
 
     options: dict[str, Any] = simulation | {"chunk": chunk, "workers": workers, "scheduler": scheduler}
     options |= {"schedule": schedule, "warm_from": warm_from}
-    results = simulate(file, machines=machines, capacity=capacity, seed=seed, **options)
-    result_views.show_results(results, as_json)
+    result_views.check_requirements(require, simulation)
+    if file.is_dir():
+        raise ColdchainError(f"{file} is a folder, not an instance. Make one from a profile with `coldchain generate`.")
+    with result_views.showing_what_is_firm(as_json, require):
+        found = breakdown(file, machines=machines, capacity=capacity, seed=seed, **details, **options)
+    result_views.show_results(found, as_json, require=require)
 
 
 def inspect(
@@ -164,6 +180,8 @@ def inspect(
     against: Annotated[str | None, flag("Measure the distance from this profile.", metavar="PROFILE")] = None,
     output: ReportIn = None,
     as_json: AsJson = False,
+    *,
+    details: DetailOptions,
 ) -> None:
     """Describe anything that coldchain wrote, or say how far an instance is from its trace.
 
@@ -175,7 +193,7 @@ def inspect(
 
     if output:
         require_free(output, "report", [path, against])
-    description = describe_path(path, against)
+    description = describe_path(path, against, **details)
     if output:
         from pipeline.reports.inspection_report import write_inspection_report  # matplotlib is slow to import
 
@@ -201,13 +219,14 @@ def study(
 
     Example: coldchain study paper --quick -o paper
     """
-    from pipeline.cli import terminal, views
+    from pipeline.cli import result_views, terminal, views
     from pipeline.studies import running
 
     try:
-        finished = running.study(
-            file, output, quick=quick, scheduler=scheduler, workers=workers, restart=restart, csv=csv
-        )
+        with result_views.showing_what_is_firm(as_json):
+            finished = running.study(
+                file, output, quick=quick, scheduler=scheduler, workers=workers, restart=restart, csv=csv
+            )
     except KeyboardInterrupt:
         terminal.tell("Stopped. ", "Run it again, without --restart, to resume.")
         raise
@@ -238,19 +257,27 @@ def size(
     output: Annotated[
         Path | None, flag("Write the answer as a platform.", "-o", "--output", panel=_SEARCH, metavar="FILE.toml")
     ] = None,
+    strict: Annotated[
+        bool, flag("Exit with 3 if some policy has no setting that meets the target.", "--strict")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Find the machines, keep-alives and minimums that meet a latency target.
 
     Example: coldchain size w.parquet --p99 30s --capacity 64GiB
     """
-    from pipeline.cli import result_views
+    from pipeline.cli import result_views, terminal
     from pipeline.sizing import sizing
 
     options: Given = simulation | {"p95": p95, "p99": p99, "misses": misses, "capacity": capacity, "seed": seed}
     options |= {"cheapest": cheapest, "keep_alives": keep_alives and keep_alives.split(","), "seeds": seeds}
     answers = sizing.size(file, max_machines=max_machines, profiles=profile or (), output=output, **options)
     result_views.show_sizes(answers, max_machines, output, as_json)
+    is_met = answers["confirmed"] if "confirmed" in answers else answers["machines"].notna()
+    if strict:
+        terminal.fail_if_any(
+            [f"Nothing was found that meets the target under {name}." for name in answers["policy"][~is_met]]
+        )
 
 
 def platform(
@@ -290,19 +317,23 @@ def validate(
     setup: Annotated[str | None, flag("For families that the platform gives none: 300ms, aws-lambda or trace.")] = None,
     seed: Seed = 0,
     output: ReportIn = None,
+    strict: Annotated[bool, flag("Exit with 3 if the prediction is far from what was observed.", "--strict")] = False,
     as_json: AsJson = False,
+    *,
+    details: DetailOptions,
 ) -> None:
     """Replay what was observed on a platform, and set the prediction beside it.
 
     Example: coldchain validate wednesday --platform mine.toml -o check
     """
-    from pipeline.cli import validation_views
+    from pipeline.cli import terminal, validation_views
     from pipeline.validation import validation
 
     result = validation.validate(
-        profile, platform=platform, instance=instance, policy=policy, setup=setup, seed=seed, output=output
+        profile, platform=platform, instance=instance, policy=policy, setup=setup, seed=seed, output=output, **details
     )
     validation_views.show_validation(result, output, as_json)
+    terminal.fail_if_any([result.finding()] if strict and result.far else [])
 
 
 def export(

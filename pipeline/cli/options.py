@@ -26,6 +26,7 @@ Source = Annotated[
     str | None, typer.Argument(help="A folder, a file or gs://BUCKET. Default: the trace's public bucket.")
 ]
 InstanceFile = Annotated[Path, typer.Argument(metavar="FILE", help="An instance, Parquet or CSV.")]
+_DETAIL = "In more detail"
 CAPACITY = "A machine's memory: 16GiB, or a bare number in abstract units."
 
 
@@ -52,7 +53,21 @@ class RunFlags(Strict):
     slo: Annotated[str | None, Help("Count the jobs that take longer than this, like 2s.", metavar="T")] = None
 
 
+class DetailFlags(Strict):
+    by: Annotated[
+        str | None, Help("Also give results by function, or by another column such as app.", _DETAIL, "family|COLUMN")
+    ] = None
+    every: Annotated[str | None, Help("Also give results over time, in intervals like 1min.", _DETAIL, "T")] = None
+    blame: Annotated[
+        str | None, Help("Also give the functions that jobs at or above this percentile waited on.", _DETAIL, "99")
+    ] = None
+
+
 Given = dict[str, Any]
+DetailOptions = Annotated[Given, Flags(DetailFlags)]
+Require = Annotated[
+    list[str] | None, flag("Exit with 3 unless every policy meets this. Repeat it for several.", metavar="'p99<=2s'")
+]
 RunOptions = Annotated[Given, Flags(RunFlags)]
 TraceFlags = Annotated[Given, Flags(TraceOptions)]
 WorkloadFlags = Annotated[Given, Flags(Recipe)]

@@ -1,28 +1,77 @@
 """How platforms and simulation results are printed."""
 
 import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from coldchain.errors import ColdchainError, RareTailWarning
 from coldchain.platform.model import PRESETS, Platform, describe_cluster, file_of
+from coldchain.results.breakdown import Breakdown
+from coldchain.results.caveats import too_few_jobs
+from coldchain.results.requirements import Requirement, unmet
 from coldchain.simulator.policy import DEFAULT_POLICIES, policies_for
 from coldchain.simulator.runs.assembly import COMPILED
 from coldchain.units import format_memory, format_time
-from pipeline.cli.terminal import records, say, show_json, show_table
-from pipeline.reports.readable import MONTHLY, readable
+from pipeline.cli.terminal import fail_if_any, records, say, show_json, show_table
+from pipeline.reports.readable import MONTHLY, readable, shown_details
+from pipeline.studies.statistics import TAIL_FIGURES
 
+_ENGINE = "compiled" if COMPILED else "interpreted"
 _SPREADS = re.compile("least-loaded|hermod|bounded-hash|quickest|steady|^ow|^openwhisk")
 
 
-def show_results(results: pd.DataFrame, as_json: bool, more: dict[str, Any] | None = None) -> None:
-    first, engine = results.iloc[0], "compiled" if COMPILED else "interpreted"
+def check_requirements(require: list[str] | None, simulation: dict[str, Any]) -> None:
+    """So that a mistake in one shows before the run."""
+    for requirement in map(Requirement.parse, require or ()):
+        if requirement.metric == "slo_misses" and "slo" not in simulation:
+            raise ColdchainError("A requirement on slo_misses needs an --slo, like 2s.")
+
+
+@contextmanager
+def showing_what_is_firm(as_json: bool, require: list[str] | None = None) -> Iterator[None]:
+    """As text, the rarest percentiles are shown only if they have enough jobs, and so need no warning."""
+    with warnings.catch_warnings():
+        if not as_json and not {"p999", "slowdown_p99"} & {Requirement.parse(text).metric for text in require or ()}:
+            warnings.simplefilter("ignore", RareTailWarning)
+        yield
+
+
+def show_results(
+    found: Breakdown,
+    as_json: bool,
+    more: dict[str, Any] | None = None,
+    require: list[str] | None = None,
+    ending: str = "",
+) -> None:
+    """It then exits, if a requirement is not met."""
+    results, failures = found.results, unmet(found.results, require or ())
     if as_json:
-        units = {name: first[name] for name in ("time_unit", "memory_unit")}
-        show_json({**units, "engine": engine, **(more or {}), "results": records(results)})
-        return
+        units = {name: results[name].iloc[0] for name in ("time_unit", "memory_unit")}
+        document = {**units, "engine": _ENGINE, **(more or {}), "results": records(results)}
+        document |= {name: records(table) for name, table in found.tables().items()}
+        show_json(document | ({"unmet": failures} if require else {}))
+    else:
+        _show_main_results(results)
+        show_details(found.tables())
+        if ending:
+            say(ending)
+    fail_if_any(failures)
+
+
+def show_details(tables: dict[str, pd.DataFrame]) -> None:
+    for name, table in tables.items():
+        heading, shown = shown_details(name, table)
+        show_table(shown, heading)
+
+
+def _show_main_results(results: pd.DataFrame) -> None:
+    first = results.iloc[0]
     time = partial(format_time, unit=first["time_unit"], like=results["mean"].min())
     load = ", all arriving at once" if pd.isna(first["effective_jobs"]) else ""
     load += "" if pd.isna(first["offered_load"]) else f", load {first['offered_load']:.2g} on memory"
@@ -30,8 +79,11 @@ def show_results(results: pd.DataFrame, as_json: bool, more: dict[str, Any] | No
     cluster = describe_cluster(None if pd.isna(first["machines"]) else first["machines"], first["platform"])
     if pd.notna(first["capacity"]):
         cluster = re.sub("machines?", f"× {format_memory(first['capacity'], first['memory_unit'])}", cluster, count=1)
-    say(f"{first['jobs']:,} jobs{warmup}{load}, on {cluster}; {first['knowledge']} knowledge, {engine} engine")
+    say(f"{first['jobs']:,} jobs{warmup}{load}, on {cluster}; {first['knowledge']} knowledge, {_ENGINE} engine")
     show_table(readable(results))
+    firm = [name for name in TAIL_FIGURES if not too_few_jobs(first["jobs"], [name])]
+    if firm:
+        show_table(readable(results, ["policy", *firm]))
     say(f"\nNo scheduler can beat a mean of {time(first['mean_bound'])} or a p95 of {time(first['p95_bound'])}.")
     for line in _advice(results):
         say(line)
@@ -92,7 +144,8 @@ def _advice(results: pd.DataFrame) -> list[str]:
         lines.append("Cold starts are counted over the whole run, its warm-up too.")
     if (results["cost"] > 0).any():
         length = format_time(first["run_length"], first["time_unit"])
-        lines.append(f"Cost is for the run's {length}, in the currency of the platform's prices.")
+        unnamed = ", in the currency of the platform's prices" if pd.isna(first["currency"]) else ""
+        lines.append(f"Cost is for the run's {length}{unnamed}.")
     is_crowded = (results["mean_contention"] > results["mean"] / 3) & (results["machines"].fillna(0) > 1)
     if packing := [name for name in results["policy"][is_crowded] if not _SPREADS.search(name)]:
         lines.append(

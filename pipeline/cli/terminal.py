@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.progress import Progress
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _TEXT_COLUMNS = {
     "policy",
     "family",
+    "group",
     "families",
     "field",
     "origin",
@@ -50,6 +52,14 @@ def say(text: str) -> None:
 
 def tell(label: str, text: object, style: str = "yellow") -> None:
     _console(stderr=True).print(Text.assemble((label, style), _plain(text)), soft_wrap=True)
+
+
+def fail_if_any(failures: list[str]) -> None:
+    """For a check that the user asked for. Its status tells it from a mistake in the command."""
+    for failure in failures:
+        tell("Not met: ", failure, "bold red")
+    if failures:
+        raise typer.Exit(3)
 
 
 def show_table(frame: "pd.DataFrame", title: str | None = None) -> None:

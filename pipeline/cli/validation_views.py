@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from pipeline.cli.terminal import say, show_json, show_table
+from coldchain.results.breakdown import TABLES
+from pipeline.cli.result_views import show_details
+from pipeline.cli.terminal import records, say, show_json, show_table
 from pipeline.validation.calibration import Calibration
 from pipeline.validation.comparison import Validation
 
@@ -28,9 +30,11 @@ def _show_lines(heading: str, lines: list[str]) -> None:
 
 
 def show_validation(result: Validation, output: Path | None, as_json: bool) -> None:
+    details = {name: getattr(result, name) for name in TABLES if getattr(result, name) is not None}
     if as_json:
-        show_json(result.to_dict())
+        show_json(result.to_dict() | {name: records(table) for name, table in details.items()})
         return
     say(result.finding())
     show_table(result.table())
+    show_details(details)
     say("\n".join(["", *result.notes, *([f"Report: {output / 'report.html'}"] if output else [])]))

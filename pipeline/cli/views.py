@@ -76,14 +76,13 @@ def _show_workflow(instance: Workload) -> None:
         say(f"{state} has {width:.3g} items on average")
 
 
-def show_run(outcome: "FinishedRun", as_json: bool) -> None:
+def show_run(outcome: "FinishedRun", as_json: bool, require: list[str] | None = None) -> None:
     counts, output = outcome.instance.census.totals(), outcome.output
     if not as_json:
         say(f"{outcome.title}: {format_counts(counts)}")
         _show_workflow(outcome.instance)
-    show_results(outcome.results, as_json, {"totals": counts, "output": output and str(output)})
-    if output and not as_json:
-        say(f"Report, with intervals over seeds: {output / 'report.html'}")
+    ending = f"Report, with intervals over seeds: {output / 'report.html'}" if output else ""
+    show_results(outcome.found, as_json, {"totals": counts, "output": output and str(output)}, require, ending)
 
 
 def show_description(description: "Description", output: Path | None, as_json: bool) -> None:

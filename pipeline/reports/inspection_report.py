@@ -7,6 +7,8 @@ from coldchain.instance.model import Instance
 from coldchain.results.schedule import Schedule
 from pipeline.inspection import Description
 from pipeline.reports import fidelity_report, gantt, page
+from pipeline.reports.axes import looks_of
+from pipeline.reports.detail_figures import add_timeline
 
 
 def write_inspection_report(description: Description, output: Path) -> None:
@@ -20,5 +22,7 @@ def write_inspection_report(description: Description, output: Path) -> None:
         fidelity_report.add_graphs(report, description.subject)
     if isinstance(description.subject, Schedule):
         gantt.add_gantt(report, description.subject)
+    if description.timeline is not None:
+        add_timeline(report, description.timeline, looks_of(["observed"]))
     with replacing_folder(output) as draft:
         report.write(draft)

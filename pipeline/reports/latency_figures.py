@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from coldchain.results.metrics import PARTS_OF_LATENCY, PLAIN_PARTS
+from coldchain.results.metrics import COSTS, PARTS_OF_LATENCY, PLAIN_PARTS, TIMES
+from coldchain.simulator.plugins.rule_files import with_arguments
 from pipeline.reports.axes import RULE, Look, add_grid, label, looks_of, plain_log_ticks, time_axis
 from pipeline.studies.findings import Case, Findings, title_of
-from pipeline.studies.statistics import METRICS, is_saturated, require_known
+from pipeline.studies.statistics import is_saturated, require_known
 
 # In the order that they are stacked.
 _PARTS = {
@@ -51,11 +52,11 @@ def draw_sweep(axes: Axes, findings: Findings, case: Case, column: str, metric: 
     places = dict(zip(ticks, range(len(ticks)) if evenly else numbers, strict=True))
     rows = rows.assign(place=labels.map(places)).sort_values("place", kind="stable")
     title, size = _metric_axis(findings, rows, metric)
-    bound = rows.get(f"{metric}_bound", rows[metric] * 0)
+    bound = rows.get(f"{metric}_bound", rows[metric] * np.nan)
     for policy, look in looks_of(findings.shown_policies).items():
         own = rows[rows["policy"] == policy]
         axes.plot(own["place"], own[metric] / size, **look)
-        low, high = np.maximum(own[f"{metric}_low"], bound[own.index]) / size, own[f"{metric}_high"] / size
+        low, high = own[f"{metric}_low"].clip(lower=bound[own.index]) / size, own[f"{metric}_high"] / size
         axes.fill_between(own["place"], low, high, color=look["color"], alpha=0.13, linewidth=0)
     if bound.any():
         least = bound.groupby(rows["place"]).max() / size
@@ -65,6 +66,40 @@ def draw_sweep(axes: Axes, findings: Findings, case: Case, column: str, metric: 
     _scale_to(axes, rows[metric] / size)
     shown = sorted(ticks, key=places.__getitem__)[:: len(ticks) // 8 + 1]
     axes.set_xticks([places[tick] for tick in shown], [label(tick, 64 // len(shown)) for tick in shown])
+    add_grid(axes, "y")
+
+
+def swept_parameters(findings: Findings) -> list[str]:
+    """Of users' rules."""
+    return list(
+        dict.fromkeys(key for own in findings.study.metadata.get("parameters", {}).values() for key in own["values"])
+    )
+
+
+def draw_parameter(axes: Axes, findings: Findings, case: Case, parameter: str, metric: str) -> None:
+    """A line for each rule that has it, and for each value of that rule's other parameters."""
+    rows, known = findings.rows_of(case).dropna(subset=metric), findings.study.metadata["parameters"]
+    values, lines = [], []
+    for policy in rows["policy"]:
+        others = dict(known.get(policy, {}).get("values", {}))
+        values.append(others.pop(parameter, None))
+        lines.append(policy if values[-1] is None else with_arguments(known[policy]["rule"], others))
+    ticks = list(dict.fromkeys(value for value in values if value is not None))
+    is_scale = all(isinstance(tick, int | float) for tick in ticks) and max(ticks) <= 10 * max(min(ticks), 1)
+    places = dict(zip(ticks, ticks if is_scale else range(len(ticks)), strict=True))
+    rows = rows.assign(line=lines, place=[places.get(value, np.nan) for value in values]).sort_values("place")
+    title, size = _metric_axis(findings, rows, metric)
+    for line, look in looks_of(dict.fromkeys(lines)).items():
+        own = rows[rows["line"] == line]
+        if own["place"].isna().all():  # a level line, from one end to the other
+            own = own.iloc[[0, 0]].assign(place=[min(places.values()), max(places.values())])
+            look |= {"marker": ""}
+        axes.plot(own["place"], own[metric] / size, **look)
+        ends = own[f"{metric}_low"] / size, own[f"{metric}_high"] / size
+        axes.fill_between(own["place"], *ends, color=look["color"], alpha=0.13, linewidth=0)
+    axes.set(xlabel=label(parameter, 40), ylabel=title)
+    _scale_to(axes, rows[metric] / size)
+    axes.set_xticks(list(places.values()), [label(tick, 12) for tick in ticks])
     add_grid(axes, "y")
 
 
@@ -118,7 +153,9 @@ def draw_front(axes: Axes, findings: Findings, case: Case, metric: str) -> None:
 
 def _metric_axis(findings: Findings, rows: pd.DataFrame, metric: str) -> tuple[str, float]:
     title, size = findings.axis_of(require_known(rows, metric), rows[metric].median())
-    return title.replace(metric, f"{metric} latency") if metric in METRICS else title, size
+    if metric in COSTS and findings.currency:
+        return f"{title} ({findings.currency})", size
+    return title.replace(metric, f"{metric} latency") if metric in TIMES else label(title, 48), size
 
 
 def _scale_to(axes: Axes, values: "pd.Series[float]") -> None:
@@ -126,7 +163,7 @@ def _scale_to(axes: Axes, values: "pd.Series[float]") -> None:
     if 0 < 4 * values.min() < values.max():
         axes.set_yscale("log")
         plain_log_ticks(axes.yaxis)
-    elif values.max() < 1.1 * values.min():  # or the smallest differences would fill the axes
+    elif 0 < values.max() < 1.1 * values.min():  # or the smallest differences would fill the axes
         axes.update_datalim([(0, 0.95 * values.min()), (0, 1.05 * values.max())], updatex=False)
         axes.autoscale_view()
 

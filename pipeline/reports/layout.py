@@ -1,5 +1,6 @@
 """A figure's panels, laid out for a page and for one column of a paper."""
 
+import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ class Drawing:
     height: float = 3.2
     column_height: float = 2.0
     across: int = 4
+    case: str = ""  # written below, so that the file says what it shows
 
     def save(self, *paths: Path, in_column: bool = False) -> None:
         with matplotlib.rc_context(_STYLE | {"font.size": 7 if in_column else 9}), warnings.catch_warnings():
@@ -66,4 +68,8 @@ class Drawing:
             abreast = max(min(len(entries), (56 if in_column else 130) // letters), 1)
             figure.legend(entries.values(), entries, loc="outside upper center", ncols=abreast)
             figure.set_figheight(height + 0.16 * (len(entries) // abreast + 1))
+        if self.case:
+            lines = textwrap.wrap(self.case, 70 if in_column else 170, max_lines=4, placeholder=" …")
+            figure.supxlabel("\n".join(lines), fontsize="small", color="#55606c")
+            figure.set_figheight(figure.get_figheight() + (0.1 if in_column else 0.14) * len(lines))
         return figure

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jinja2
 import pandas as pd
 
+from coldchain.display import shortened
 from coldchain.files.atomic import replacing_file, replacing_folder
 from pipeline.reports.layout import Drawing
 from pipeline.reports.markup import as_latex, as_markdown, latex_table, markdown_table, numeric_columns
@@ -39,6 +40,7 @@ class Page:
     notes: Sequence[str] = ()
     credit: Sequence[str] = ()
     method: str = ""
+    case: str = ""
     figures: list[FigureSection] = field(default_factory=list)
     tables: list[TableSection] = field(default_factory=list)
 
@@ -47,8 +49,10 @@ class Page:
     ) -> None:
         self.tables.append(TableSection(name, heading, caption, cells, narrow))
 
-    def add_figure(self, name: str, heading: str, caption: str, drawing: Drawing) -> None:
-        self.figures.append(FigureSection(name, heading, caption, drawing))
+    def add_figure(self, name: str, heading: str, caption: str, drawing: Drawing, case: str | None = None) -> None:
+        """`case` is what it shows, if that is not the page's."""
+        named = ": ".join(filter(None, [self.title, self.case if case is None else case]))
+        self.figures.append(FigureSection(name, heading, caption, replace(drawing, case=shortened(named, 400))))
 
     def write(self, folder: Path) -> None:
         """Write report.html, figures/ and tables/."""

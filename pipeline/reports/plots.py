@@ -8,16 +8,19 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import networkx as nx
+import pandas as pd
 from matplotlib.axes import Axes
 
 from coldchain.errors import ColdchainError, choose, unknown
 from coldchain.instance.model import InstanceLike
 from coldchain.profile.model import Profile, ProfileLike, as_profile
+from coldchain.results.breakdown import Breakdown
 from coldchain.results.schedule import Schedule
 from generators.fidelity.samples import open_either, samples
-from pipeline.reports import fidelity_report, latency_figures, paper_figures, validation_report
+from pipeline.reports import detail_figures, fidelity_report, latency_figures, paper_figures, validation_report
 from pipeline.reports.axes import legend_entries, looks_of
 from pipeline.reports.gantt import draw_gantt
+from pipeline.reports.readable import worst_groups
 from pipeline.studies.findings import Findings, title_of
 from pipeline.studies.paper import CENTRE, CHOICES, Grid
 from pipeline.studies.statistics import metric_named
@@ -30,12 +33,14 @@ __all__ = [
     "distribution",
     "front",
     "gantt",
+    "groups",
     "job",
     "paper_decision",
     "paper_variants",
     "split",
     "sweep",
     "tail",
+    "timeline",
 ]
 Where = Mapping[str, Any] | None
 
@@ -60,19 +65,26 @@ def tail(
 
 
 def sweep(study: Study, parameter: str, metric: str = "p95", *, where: Where = None, ax: Axes | None = None) -> Axes:
-    """`mean`, `p95`, `p99`, `cold_share` or `slo_misses` against something that the study varies."""
-    findings = Findings(study)
-    case, column = findings.representative_case(where or {}), findings.column_named(parameter)
+    """Any metric against something that the study varies, a parameter of a rule included."""
+    findings, metric = Findings(study), metric_named(metric, study.own_metrics)
+    case = findings.representative_case(where or {})
+    if parameter in latency_figures.swept_parameters(findings):
+        return _draw(ax, latency_figures.draw_parameter, findings, case, parameter, metric)
+    column = findings.column_named(parameter)
     if column not in findings.varied:
         raise unknown("varied parameter", parameter, map(title_of, findings.varied))
-    return _draw(ax, latency_figures.draw_sweep, findings, case, column, metric_named(metric))
+    return _draw(ax, latency_figures.draw_sweep, findings, case, column, metric)
 
 
 def front(study: Study, metric: str = "p95", *, where: Where = None, ax: Axes | None = None) -> Axes:
     """Every setting and policy by its cost, or else idle memory, and its latency. `Study.front` has the figures."""
     findings = Findings(study)
     return _draw(
-        ax, latency_figures.draw_front, findings, findings.representative_case(where or {}), metric_named(metric)
+        ax,
+        latency_figures.draw_front,
+        findings,
+        findings.representative_case(where or {}),
+        metric_named(metric, study.own_metrics),
     )
 
 
@@ -80,6 +92,26 @@ def split(study: Study, jobs: str = "tail", *, where: Where = None, ax: Axes | N
     """Where the time goes, for `all` jobs or for the `tail`, which is those at or above p95."""
     findings, chosen = Findings(study), choose("jobs", jobs, {"all": "mean", "tail": "tail"})
     return _draw(ax, latency_figures.draw_split, findings, findings.representative_case(where or {}), chosen)
+
+
+def groups(
+    source: Breakdown | Study | Validation, metric: str = "p99", *, where: Where = None, ax: Axes | None = None
+) -> Axes:
+    """The groups with the highest p99, by their `mean`, `p50`, `p95`, `p99` or `cold_share`."""
+    table = worst_groups(_details(source, "groups", "by", where))
+    chosen = choose(
+        "metric", metric, {name.replace("_", "-"): name for name in ("mean", "p50", "p95", "p99", "cold_share")}
+    )
+    return _draw(ax, detail_figures.draw_groups, table, looks_of(table["policy"].unique()), chosen)
+
+
+def timeline(
+    source: Breakdown | Study | Validation, figure: str = "p99", *, where: Where = None, ax: Axes | None = None
+) -> Axes:
+    """A column of the timeline, such as `jobs`, `p99`, `cold_starts` or `queue`. A study gives means over its seeds."""
+    table = _details(source, "timeline", "every", where)
+    chosen = choose("figure", figure, {name.replace("_", "-"): name for name in detail_figures.TIMELINE_TITLES})
+    return _draw(ax, detail_figures.draw_timeline, table, looks_of(table["policy"].unique()), chosen)
 
 
 def gantt(schedule: Schedule, *, ax: Axes | None = None) -> Axes:
@@ -127,6 +159,16 @@ def _draw(ax: Axes | None, draw: Callable[..., None], *arguments: object) -> Axe
     if entries := legend_entries([ax]):
         ax.legend(entries.values(), entries, fontsize="small", handlelength=3)
     return ax
+
+
+def _details(source: Breakdown | Study | Validation, name: str, option: str, where: Where) -> pd.DataFrame:
+    table: pd.DataFrame | None = getattr(source, name, None)
+    if isinstance(source, Study):
+        findings = Findings(source)
+        table = findings.details_of(name, findings.representative_case(where or {}))
+    if table is None:
+        raise ColdchainError(f"This has no {name}. Give `{option}` to `breakdown`, to `validate` or to the study.")
+    return table
 
 
 def _by_name(schedules: Iterable[Schedule] | Mapping[str, Schedule]) -> dict[str, Schedule]:

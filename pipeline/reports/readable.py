@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from coldchain.display import shortened
 from coldchain.errors import ColdchainError, unknown
-from coldchain.results.metrics import SCHEMA
+from coldchain.results.metrics import COSTS, PARTS_OF_LATENCY, PLATFORM_PARTS, SCHEMA, TIMES
 from coldchain.units import (
     ABSTRACT,
     as_text,
@@ -26,7 +27,9 @@ from pipeline.studies.tables import case_table, latency_table
 
 MONTHLY = "cost_per_30_days"
 _LATENCIES = ("mean", "p50", "p95", "p99", "max")
-_TIMES = {*_LATENCIES, "run_length", *(name for name in SCHEMA.names if name.startswith(("mean_", "tail_", "p95_")))}
+_TIMES = {*TIMES, *PARTS_OF_LATENCY, "total"} - {"keep_alive", "slo"}
+_WORST_GROUPS, _TELLING_COUNT = 8, 20
+_MOST_GROUPS, _MOST_INTERVALS = 20, 200
 _MAIN = (*_LATENCIES, "cold_starts", "cold_tasks", "slo_misses", "cost", MONTHLY, "saturated")
 _SETTINGS = ("platform", "machines", "capacity", "keep_alive", "knowledge", "seed")
 _OF_THE_CHEAPEST = ("confirmed", "machines", "keep_alive", "families", "p95", "p99", "slo_misses", "base_cost", "cost")
@@ -54,6 +57,43 @@ def readable(results: pd.DataFrame | Study, columns: Sequence[str] | None = None
     return table
 
 
+def worst_groups(groups: pd.DataFrame, count: int = _WORST_GROUPS) -> pd.DataFrame:
+    """The rows of those with the highest p99 under any policy, the worst first. Tiny groups come last."""
+    own = groups.groupby("group", dropna=False, sort=False)
+    keys = pd.DataFrame({"tiny": own["count"].transform("max") < _TELLING_COUNT, "p99": -own["p99"].transform("max")})
+    ordered = groups.loc[keys.assign(group=own.ngroup()).sort_values(["tiny", "p99", "group"], kind="stable").index]
+    return ordered[(~ordered["group"].duplicated()).cumsum() <= count]
+
+
+def shown_details(name: str, table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """A heading, and as much of a Breakdown's table as suits a terminal."""
+    heading = {"timeline": "Over time", "blame": "Families most to blame, in time per slow job"}.get(name, "")
+    if name == "groups":
+        count, table = table["group"].nunique(dropna=False), worst_groups(table, _MOST_GROUPS)
+        heading = f"Latency of {table['of'].iloc[0] if len(table) else 'calls'}, by group"
+        heading += (
+            f": the {_MOST_GROUPS} of {count:,} with the highest p99. --json has all" if count > _MOST_GROUPS else ""
+        )
+    elif name == "timeline" and (count := table["start"].nunique()) > _MOST_INTERVALS:
+        table = table.groupby("policy", sort=False).head(_MOST_INTERVALS)
+        heading += f": the first {_MOST_INTERVALS} of {count:,} intervals. --json has all"
+    return heading, readable(table) if len(table) else table
+
+
+def _are_details(table: pd.DataFrame) -> bool:
+    """Whether these are groups, a timeline or blame."""
+    return any(
+        set(signs) <= set(table.columns) for signs in (("group", "of"), ("start", "queue"), ("family", "queueing"))
+    )
+
+
+def _detail_columns(table: pd.DataFrame) -> list[str]:
+    unshown = {"time_unit", "memory_unit", "of", "run"} | {
+        p for p in PLATFORM_PARTS if p in table and not table[p].any()
+    }
+    return [name for name in table.columns if name not in unshown and table[name].notna().any()]
+
+
 def latex(table: pd.DataFrame | Study) -> str:
     """What `readable` gave, or any table of text, as a `tabular` that needs only booktabs."""
     return latex_table(readable(table) if isinstance(table, Study) else table)
@@ -64,6 +104,8 @@ def _is_given(cell: object) -> bool:
 
 
 def _usual_columns(results: pd.DataFrame) -> list[str]:
+    if _are_details(results):
+        return _detail_columns(results)
     if "confirmed" in results:
         names = ["policy", *_OF_THE_CHEAPEST, MONTHLY, "idle_memory_time"]
     elif "safe_machines" in results:
@@ -95,8 +137,19 @@ def _column(results: pd.DataFrame, name: str) -> tuple[str, Callable[[Any], str]
     time_unit = results["time_unit"].iloc[0]
     memory_unit = results["memory_unit"].iloc[0] if "memory_unit" in results else ABSTRACT
     title, figure = _TITLES.get(name, str(name).replace("_", " ")), _figure_in(name)
-    if figure in _TIMES:
-        return title, partial(format_time, unit=time_unit, like=results[name].min())
+    if figure in _TIMES and (figure in TIMES or _are_details(results)):
+        # The rows of details differ too widely to share a unit.
+        return title, partial(format_time, unit=time_unit, like=None if _are_details(results) else results[name].min())
+    if figure in COSTS and "currency" in results and results["currency"].nunique(dropna=False) == 1:
+        currency = results["currency"].fillna("").iloc[0]
+        return title, lambda value: f"{format_number(value)} {currency}".strip()
+    if figure in ("group", "family") and _are_details(results):
+        return title, partial(shortened, width=60)
+    if figure == "memory" and _are_details(results):
+        size, unit = (1, "") if memory_unit == ABSTRACT else (1024, " GiB")
+        return title, lambda value: format_number(value / size) + unit
+    if figure == "start" and _are_details(results):
+        return title, partial(_setting, time_unit)
     if figure == "idle_memory_time":
         with_unit, scale = idle_memory_axis(time_unit, memory_unit)
         return title.replace("idle memory time", with_unit), lambda value: format_number(value / scale)

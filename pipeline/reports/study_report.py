@@ -1,7 +1,6 @@
 """The report of a study, a run or the demo."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,25 +10,32 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from coldchain.display import shortened
 from coldchain.files.atomic import replacing_file
-from coldchain.results.meter import LastReading
-from coldchain.results.metrics import PARTS_OF_LATENCY
-from coldchain.results.schedule import Schedule
+from coldchain.results.caveats import too_few_jobs
+from coldchain.results.metrics import COSTS, TIMES
 from coldchain.units import format_number, format_time, idle_memory_axis
 from pipeline.reports.axes import looks_of
+from pipeline.reports.detail_figures import add_groups, add_timeline
 from pipeline.reports.gantt import MOST_ENVIRONMENTS, add_gantt
-from pipeline.reports.latency_figures import draw_front, draw_split, draw_sweep, draw_tails
+from pipeline.reports.latency_figures import (
+    draw_front,
+    draw_parameter,
+    draw_split,
+    draw_sweep,
+    draw_tails,
+    swept_parameters,
+)
 from pipeline.reports.layout import Drawing
 from pipeline.reports.page import Page
 from pipeline.reports.paper_figures import add_paper_figures
-from pipeline.studies.cases import CaseRunner
+from pipeline.reports.pictured_run import USUAL_BLAME, PicturedRun
+from pipeline.reports.readable import readable
 from pipeline.studies.findings import Case, Findings, matching, title_of
 from pipeline.studies.paper import CENTRE, claims, in_words
 from pipeline.studies.plan import Plan
+from pipeline.studies.statistics import TAIL_FIGURES
 from pipeline.studies.study import FORMAT, TAILS, Study
 from pipeline.studies.tables import case_table, front_table, latency_table, ranking_table
-from pipeline.studies.tails import tail_curves
 
 _MOST_SWEEPS, _MOST_TABLE_ROWS = 4, 5000
 
@@ -41,27 +47,27 @@ def write_study_report(
     notes: list[str],
     is_paper: bool = False,
     focus: Mapping[str, Any] | None = None,
-    has_schedules: bool = True,
+    can_rerun: bool = True,
 ) -> Study:
     """Figures are of one case: a telling one, with the values in `focus`. Returns the study with its tails."""
     findings = Findings(study)
     page = Page(plan.name, findings.headline(), notes, plan.credit, study.method)
     wanted = CENTRE if is_paper else focus or {}
     case = findings.representative_case(wanted if matching(findings.summary, wanted)["p95"].notna().any() else {})
-    usual = [column for column in ("platform", "machines", "capacity") if pd.notna(case.get(column))]
-    where = findings.describe(case, dict.fromkeys([*findings.varied, *usual]))
-    seed, schedules = _rerun(plan, findings, case) if has_schedules else (0, {})
-    if schedules:
-        curves = tail_curves({name: schedule.latencies() for name, schedule in schedules.items()})
-        study = replace(study, tails=curves.assign(seed=seed, case=where))
+    page.case = where = _but(findings, case, [])
+    run = PicturedRun.of(plan, findings, case) if can_rerun else None
+    if run:
+        study = replace(study, tails=run.curves.assign(seed=run.seed, case=where))
         with replacing_file(folder / TAILS) as draft:
             FORMAT.write_table(draft, pa.Table.from_pandas(study.tails, preserve_index=False))
-        tails = partial(draw_tails, curves=curves, looks=looks_of(findings.shown_policies), unit=plan.time_unit)
-        page.add_figure(
-            "tail", "The tail", f"Seed {seed} with {where}. Further left is better.", Drawing([tails], 3.8, 2.3)
-        )
+        tails = partial(draw_tails, curves=run.curves, looks=looks_of(findings.shown_policies), unit=plan.time_unit)
+        caption = f"Seed {run.seed} with {where}. Further left is better."
+        page.add_figure("tail", "The tail", caption, Drawing([tails], 3.8, 2.3), f"seed {run.seed}, {where}")
+    _add_details(page, plan, findings, case, run)
     if is_paper:
+        page.case = ""  # its panels name their own
         add_paper_figures(page, study.results)
+        page.case = where
         caption = "The paper reports means. The p95 rows are ours."
         page.add_table("claims", "The paper's claims", caption, in_words(claims(study.results)))
     _add_main_tables(page, plan, findings)
@@ -69,8 +75,8 @@ def write_study_report(
         _add_sweeps(page, findings, case)
         _add_front(page, findings, case)
     _add_split(page, plan, findings, case, where)
-    if schedules:
-        _add_blame(page, plan, findings, seed, schedules)
+    if run:
+        _add_blame(page, plan, findings, run)
     page.write(folder)
     return study
 
@@ -83,48 +89,82 @@ def _add_main_tables(page: Page, plan: Plan, findings: Findings) -> None:
         caption = f"Ratios on the same instances, {over}. Below 1 is better."
         if (cases := findings.ranking["cases"].max()) > 1:
             caption += f" Each is a geometric mean over up to {cases:,} cases."
-        tables = ranking_table(findings), ranking_table(findings, ["p95"])
+        tables = ranking_table(findings), ranking_table(findings, [plan.metric])
         page.add_table("ranking", f"Against {findings.baseline}", caption, *tables)
     if len(findings.summary) <= _MOST_TABLE_ROWS:
         warmup = f" The first {100 * plan.warmup:g}% of jobs are left out as warm-up." * bool(
             findings.study.results["warmup"].any()
         )
         page.add_table(
-            "latency", "Latency", f"Averages {over}.{warmup}", latency_table(findings), case_table(findings, ["p95"])
+            "latency",
+            "Latency",
+            f"Averages {over}.{warmup}",
+            latency_table(findings),
+            case_table(findings, [plan.metric]),
         )
+        caption = f"Averages {over}. Fairness is 1 where every function is slowed alike."
+        thin = too_few_jobs(int(findings.study.results["jobs"].min()), TAIL_FIGURES)
+        page.add_table("more", "More of the tail", " ".join([caption, *thin]), case_table(findings, TAIL_FIGURES))
 
 
 def _add_sweeps(page: Page, findings: Findings, case: Case) -> None:
+    metrics = ("mean", "p95" if findings.metric == "mean" else findings.metric)
+    subject = "Latency" if findings.metric in TIMES else f"Latency and {findings.metric}"
+    for parameter in swept_parameters(findings)[:_MOST_SWEEPS]:
+        panels = [partial(draw_parameter, findings=findings, case=case, parameter=parameter, metric=m) for m in metrics]
+        caption = f"Bands are 95% intervals. A policy without it is a level line.{_held(findings, case, [])}"
+        page.add_figure(
+            re.sub(r"[^\w.-]", "_", f"parameter-{parameter}"),
+            f"{subject} against {parameter}",
+            caption,
+            Drawing(panels),
+        )
     for column in findings.varied[:_MOST_SWEEPS]:
         if findings.shown_rows(case, but=[column])[column].nunique(dropna=False) > 1:
-            panels = [
-                partial(draw_sweep, findings=findings, case=case, column=column, metric=m) for m in ("mean", "p95")
-            ]
+            panels = [partial(draw_sweep, findings=findings, case=case, column=column, metric=m) for m in metrics]
             caption = f"Bands are 95% intervals, cut at the lower bound.{_held(findings, case, [column])}"
             name = re.sub(r"[^\w.-]", "_", f"sweep-{title_of(column)}")
-            page.add_figure(name, f"Latency against {title_of(column)}", caption, Drawing(panels))
+            page.add_figure(
+                name, f"{subject} against {title_of(column)}", caption, Drawing(panels), _but(findings, case, [column])
+            )
 
 
 def _add_front(page: Page, findings: Findings, case: Case) -> None:
-    if not findings.varied or len(rivals := findings.rivals(case, "p95")) < 2:
+    metric = "p95" if findings.metric in (*COSTS, "idle_memory_time") else findings.metric
+    if not findings.varied or findings.summary[metric].isna().all() or len(rivals := findings.rivals(case, metric)) < 2:
         return
+    better = f"a {'higher' if findings.study.maximizes(metric) else 'lower'} {metric}"
     expense = "cost" if rivals["expense_kind"].iloc[0] == "cost" else "idle memory"
     varied = ", ".join(map(title_of, findings.settings))
     points = f"each policy and each choice of {varied}" if varied else "each policy"
     caption = (
-        f"A point for {points}. Filled points are on the front: no other has both less {expense} and a shorter tail. "
+        f"A point for {points}. Filled points are on the front: no other has both less {expense} and {better}. "
         f"Bars are 95% intervals, and saturated runs are left out.{_held(findings, case, findings.settings)}"
     )
-    panels = [partial(draw_front, findings=findings, case=case, metric=metric) for metric in ("p95", "p99")]
-    page.add_figure("front", f"The tail against {expense}", caption, Drawing(panels))
+    panels = [
+        partial(draw_front, findings=findings, case=case, metric=m)
+        for m in (metric, "p99" if metric == "p95" else "p95")
+    ]
+    page.add_figure(
+        "front", f"The tail against {expense}", caption, Drawing(panels), _but(findings, case, findings.settings)
+    )
     if rivals["on_front"].any():
-        caption = f"No other choice has both less {expense} and a lower p95.{_held(findings, case, findings.settings)}"
-        page.add_table("front", "The front", caption, front_table(findings, case, "p95"))
+        caption = f"No other choice has both less {expense} and {better}.{_held(findings, case, findings.settings)}"
+        page.add_table("front", "The front", caption, front_table(findings, case, metric))
+
+
+def _but(findings: Findings, case: Case, shown: list[str]) -> str:
+    """The case, but for the columns that a figure varies."""
+    usual = [column for column in ("platform", "machines", "capacity") if pd.notna(case.get(column))]
+    follows = findings.implied if any(column == "platform" or "." in column for column in shown) else []
+    return findings.describe(
+        case, [c for c in dict.fromkeys([*findings.varied, *usual]) if c not in (*shown, *follows)]
+    )
 
 
 def _held(findings: Findings, case: Case, shown: list[str]) -> str:
     held = findings.describe(case, [column for column in findings.varied if column not in shown])
-    return f" With {held}." * bool(held)
+    return f" With {held}." if held else ""
 
 
 def _add_split(page: Page, plan: Plan, findings: Findings, case: Case, where: str) -> None:
@@ -145,33 +185,29 @@ def _add_split(page: Page, plan: Plan, findings: Findings, case: Case, where: st
     page.add_table("other", "Other figures", f"With {where}. No scheduler can beat the bounds.", pd.DataFrame(table))
 
 
-def _add_blame(page: Page, plan: Plan, findings: Findings, seed: int, schedules: dict[str, Schedule]) -> None:
-    unit = plan.time_unit
-    blamed = pd.concat(run.blame(3).assign(policy=name) for name, run in schedules.items())
-    table = {"policy": blamed["policy"], "family": blamed["family"].map(partial(shortened, width=60))}
-    parts = [part for part in PARTS_OF_LATENCY if part in blamed]
-    table |= {part.replace("_", " "): blamed[part].fillna(0).map(partial(format_time, unit=unit)) for part in parts}
-    caption = f"Time on the critical path per job at or above p95, in seed {seed}."
-    page.add_table(
-        "blame", "Families most to blame", caption, pd.DataFrame({title: list(cells) for title, cells in table.items()})
-    )
-    best = schedules[next((name for name in findings.ranking["policy"] if name in schedules), next(iter(schedules)))]
-    if len(best.environments) <= MOST_ENVIRONMENTS and len(best.tasks) <= 500:
-        add_gantt(page, best)
+def _add_details(page: Page, plan: Plan, findings: Findings, case: Case, run: PicturedRun | None) -> None:
+    """From all seeds if the study kept them, and else from the run that is pictured."""
+    looks, kept = looks_of(findings.shown_policies), f"Means over the seeds, with {page.case}."
+    rerun = f"Seed {run.seed} with {page.case}." if run else ""
+    if (timeline := findings.details_of("timeline", case)) is not None:
+        add_timeline(page, timeline, looks, kept)
+    elif run and run.details.timeline is not None and (plan.measures.every or run.rate_varies()):
+        add_timeline(page, run.details.timeline, looks, rerun)
+    if (groups := findings.details_of("groups", case)) is not None:
+        add_groups(page, groups, looks, str(plan.measures.by), kept)
+    elif run and run.details.groups is not None:
+        add_groups(page, run.details.groups, looks, plan.measures.by or "family", rerun)
 
 
-def _rerun(plan: Plan, findings: Findings, focus: Case) -> tuple[int, dict[str, Schedule]]:
-    """A study keeps no schedules, so its first good seed of this case is run again."""
-    results = findings.study.results
-    good = matching(results, focus).dropna(subset="p95")
-    good = good[good["policy"].isin(findings.shown_policies)]
-    good = good if len(good) else matching(results, focus).dropna(subset="p95").head(1)
-    case = list(plan.cases())[good.index[0] // len(plan.policies)]
-    names, runner, schedules = set(good["policy"][good["seed"] == case.seed]), CaseRunner.of(plan), {}
-    with warnings.catch_warnings(action="ignore"):
-        simulator = runner.simulator(case, runner.instance(case))
-    for policy in runner.policies_of(case):
-        if policy.name in names:
-            simulator.row(policy, [last := LastReading()])
-            schedules[policy.name] = simulator.schedule(policy, last.reading)
-    return case.seed, schedules
+def _add_blame(page: Page, plan: Plan, findings: Findings, run: PicturedRun) -> None:
+    assert run.details.blame is not None
+    percentile = plan.measures.blame or USUAL_BLAME
+    caption = f"Time on the critical path per job at or above p{percentile:g}, in seed {run.seed}."
+    blamed = run.details.blame.groupby("policy", sort=False).head(3).drop(columns="total")
+    page.add_table("blame", "Families most to blame", caption, readable(blamed))
+    if run.schedules:
+        best = run.schedules[
+            next(name for name in (*findings.ranking["policy"], *run.schedules) if name in run.schedules)
+        ]
+        if len(best.environments) <= MOST_ENVIRONMENTS:
+            add_gantt(page, best)

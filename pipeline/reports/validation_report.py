@@ -8,9 +8,11 @@ from matplotlib.axes import Axes
 
 from coldchain.units import MICROSECONDS
 from pipeline.reports.axes import OURS, REAL, Look, add_grid, time_axis
+from pipeline.reports.detail_figures import add_groups, add_timeline
 from pipeline.reports.latency_figures import draw_tails
 from pipeline.reports.layout import Drawing
 from pipeline.reports.page import Page
+from pipeline.reports.readable import readable
 from pipeline.studies.tails import tail_curves
 from pipeline.validation.comparison import Validation
 
@@ -24,6 +26,14 @@ def write_validation_report(folder: Path, title: str, result: Validation) -> Non
     panels = [partial(draw, result=result) for draw in (draw_both_tails, draw_cold_starts)]
     page.add_figure("validation", "Predicted and observed", caption, Drawing(panels))
     page.add_table("validation", "Figures", "The error is predicted ÷ observed − 1.", result.table())
+    if result.timeline is not None:
+        add_timeline(page, result.timeline, _LOOKS)
+    if result.groups is not None:
+        add_groups(page, result.groups, _LOOKS, "group")
+    if result.blame is not None:
+        page.add_table(
+            "blame", "Families most to blame", "Time on the critical path per slow job.", readable(result.blame)
+        )
     page.write(folder)
 
 

@@ -17,7 +17,7 @@ from coldchain.platform.model import Platform
 from coldchain.results.caveats import warn_of_caveats
 from coldchain.results.metrics import to_table
 from coldchain.simulator.plugins.rule_files import RuleFile
-from coldchain.simulator.policy import DEFAULTS, Policy
+from coldchain.simulator.policy import Policy
 from coldchain.simulator.runs.run import Simulator
 from coldchain.simulator.setting import Setting
 from coldchain.units import ABSTRACT, TIME, Amount, as_text
@@ -142,11 +142,10 @@ def _holds_overall(result: TrialResult, target: Target) -> bool:
 
 def _with_policy(platform: Platform, policy: Policy) -> Platform:
     keys = {key: value for key, value in platform.keys.items() if key != "policy"}
-    # A rule that makes several decisions is named once.
-    parts = {id(part): part for decision, part in policy.parts.items() if part != DEFAULTS.get(decision)}.values()
+    parts = policy.chosen_parts()
     if all(isinstance(part, str | RuleFile) for part in parts):
         built_in = [part for part in parts if isinstance(part, str)]
-        files = [f"{real_path(part.path)}:{part.name}" for part in parts if isinstance(part, RuleFile)]
+        files = [f"{real_path(part.path)}:{part.label}" for part in parts if isinstance(part, RuleFile)]
         keys["policy"] = "+".join([*built_in, *files]) if files else Policy(*built_in).name
     else:
         warn(f"A platform cannot name the class in {policy.name}, so pass that policy beside the answer's platform.")

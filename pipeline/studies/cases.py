@@ -5,21 +5,45 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from coldchain.errors import ColdchainError, ColdchainWarning
+from coldchain.instance.file_stream import stream_file
 from coldchain.instance.model import Instance
+from coldchain.instance.stream import STREAMED_FROM, Stream
 from coldchain.profile.model import Profile
 from coldchain.results.bounds import offered_load
+from coldchain.results.breakdown import Details, Tables
+from coldchain.results.meter import LastReading
 from coldchain.results.metrics import SCHEMA, Row, to_table
+from coldchain.results.schedule import Schedule
 from coldchain.simulator.policy import Policy
 from coldchain.simulator.runs.run import Simulator
 from coldchain.simulator.setting import Setting
-from generators.building import build
+from generators.building import build, build_stream
+from pipeline.studies.measures import Measures
 from pipeline.studies.plan import Case, Plan
 from pipeline.studies.sites import typed_amount
+from pipeline.studies.workloads import file_digest
+
+
+class Run(NamedTuple):
+    row: Row
+    details: Tables = {}  # noqa: RUF012
+    schedule: Schedule | None = None
+
+
+class Batch(NamedTuple):
+    """`tables` has `results`, with a row per case and policy, and any details, whose `run` is such a row."""
+
+    tables: dict[str, pa.Table]
+    warnings: list[str]
+    schedules: dict[int, Schedule]
 
 
 @dataclass(frozen=True)
@@ -32,29 +56,37 @@ class CaseRunner:
     labels: pa.Schema
     time_unit: str
     memory_unit: str
+    measures: Measures
 
     @classmethod
     def of(cls, plan: Plan) -> "CaseRunner":
-        return cls(plan.policies, plan.warmup, plan.slo, plan.label_schema(), plan.time_unit, plan.memory_unit)
+        units = plan.time_unit, plan.memory_unit
+        return cls(plan.policies, plan.warmup, plan.slo, plan.label_schema(), *units, plan.measures)
 
-    def run(self, batch: list[Case]) -> tuple[pa.Table, list[str]]:
-        """A row per case and policy, with a message in `error` where one failed; and any warnings."""
+    def run(self, batch: list[Case]) -> Batch:
+        """A run that failed has a message in the column `error`."""
         with warnings.catch_warnings(record=True, action="always", category=ColdchainWarning) as caught:
             outcomes = [
                 outcome for _, cases in groupby(batch, _instance_key) for outcome in self._on_one_instance(list(cases))
             ]
         notes = [str(warning.message) for warning in caught if warning.category is ColdchainWarning]
-        return self.table(batch, outcomes), list(dict.fromkeys(notes))
+        runs = {number: outcome for number, outcome in enumerate(outcomes) if isinstance(outcome, Run)}
+        results = self.table(batch, [one.row if isinstance(one, Run) else one for one in outcomes])
+        schedules = {number: run.schedule for number, run in runs.items() if run.schedule}
+        return Batch({"results": results, **_details_of(runs)}, list(dict.fromkeys(notes)), schedules)
 
-    def fail(self, batch: list[Case], message: str) -> tuple[pa.Table, list[str]]:
-        return self.table(batch, [message] * len(batch) * len(self.policies)), []
+    def fail(self, batch: list[Case], message: str) -> Batch:
+        return Batch({"results": self.table(batch, [message] * len(batch) * len(self.policies))}, [], {})
 
-    def instance(self, case: Case) -> Instance:
+    def workload(self, case: Case) -> Instance | Stream:
+        """A stream where that saves much memory, unless schedules are needed."""
         workload = case.workload
         opened = {
-            role: source if isinstance(source, Instance) else _open(role, source, digest)
+            role: _open(role, source, digest) if isinstance(source, str) else source
             for role, (source, digest) in workload.inputs.items()
         }
+        if isinstance(stream := opened.get("stream"), Stream):
+            return stream
         if isinstance(stored := opened.get("file"), Instance):
             return stored if case.load is None else _paced(stored, case.load, case.site.total_memory)
         assert workload.recipe is not None
@@ -68,19 +100,21 @@ class CaseRunner:
                 "capacity": str(typed_amount(capacity, self.memory_unit)),
             }
         profiles = {role: profile for role, profile in opened.items() if isinstance(profile, Profile)}
-        return build(workload.recipe.model_copy(update=changes), profiles.get("profile"), profiles.get("shapes_from"))
+        inputs = workload.recipe.model_copy(update=changes), profiles.get("profile"), profiles.get("shapes_from")
+        return build(*inputs) if self.measures.needs_schedules else build_stream(*inputs, STREAMED_FROM)
 
     def policies_of(self, case: Case) -> list[Policy]:
         return [case.site.policy] if case.site.policy else self.policies
 
-    def simulator(self, case: Case, instance: Instance) -> Simulator:
+    def simulator(self, case: Case, instance: Instance | Stream) -> Simulator:
         keep_alive = None if case.keep_alive is None else typed_amount(case.keep_alive, self.time_unit)
         platform = case.site.platform.replacing(keep_alive=keep_alive)
         return Simulator(instance, Setting(platform, case.seed, case.knowledge, self.warmup, self.slo))
 
-    def _on_one_instance(self, cases: list[Case]) -> Iterator[Row | str]:
+    def _on_one_instance(self, cases: list[Case]) -> Iterator[Run | str]:
         try:
-            instance = self.instance(cases[0])
+            instance = self.workload(cases[0])
+            details = Details.of(instance, self.measures.by, self.measures.every, self.measures.blame)
         except Exception as error:
             yield from [_explain(error)] * len(cases) * len(self.policies)
             return
@@ -89,10 +123,19 @@ class CaseRunner:
             for policy in self.policies_of(case):
                 try:
                     simulator = simulator or self.simulator(case, instance)
-                    yield simulator.row(policy)
+                    yield self._run(simulator, policy, details)
                 except Exception as error:
                     simulator = None  # a run that was cut short leaves the engine in no state to reuse
                     yield _explain(error)
+
+    def _run(self, simulator: Simulator, policy: Policy, details: Details) -> Run:
+        if not self.measures.needs_schedules:
+            return Run(*simulator.detailed(policy, details))
+        row, tables = simulator.detailed(policy, details, [last := LastReading()])
+        assert isinstance(simulator.workload, Instance)
+        if self.measures.metrics:  # they get a schedule of their own, since they may change it
+            row |= self.measures.own_figures(simulator.schedule(policy, last.reading), simulator.workload)
+        return Run(row, tables, simulator.schedule(policy, last.reading) if self.measures.keep_schedules else None)
 
     def table(self, batch: list[Case], outcomes: Sequence[Row | str]) -> pa.Table:
         count = len(self.policies)
@@ -112,13 +155,22 @@ class CaseRunner:
         ]
         labelled = pa.Table.from_pylist(labels, self.labels).take(np.arange(len(rows)) // count)
         errors = pa.array([outcome if isinstance(outcome, str) else None for outcome in outcomes], pa.string())
-        return pa.table(
-            [*labelled.columns, *to_table(rows).columns, errors], [*self.labels.names, *SCHEMA.names, "error"]
-        )
+        own = [pa.array([row.get(name) for row in rows], pa.float64()) for name in self.measures.metrics]
+        names = [*self.labels.names, *SCHEMA.names, *self.measures.metrics, "error"]
+        return pa.table([*labelled.columns, *to_table(rows).columns, *own, errors], names)
 
     def _blank_row(self, case: Case, policy: Policy) -> Row:
         known = vars(self) | vars(case) | vars(case.site) | {"policy": policy.name, "platform": case.site.platform.name}
         return {name: known[name] for name in SCHEMA.names if name in known}
+
+
+def _details_of(runs: dict[int, Run]) -> dict[str, pa.Table]:
+    tables = {}
+    for name in next(iter(runs.values())).details if runs else ():
+        frame = pd.concat([run.details[name].assign(run=number) for number, run in runs.items()], ignore_index=True)
+        frame = frame.astype({"group": "string"}) if "group" in frame else frame  # workloads may differ in its type
+        tables[name] = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+    return tables
 
 
 def _instance_key(case: Case) -> tuple[object, ...]:
@@ -126,9 +178,14 @@ def _instance_key(case: Case) -> tuple[object, ...]:
 
 
 @lru_cache(maxsize=4)
-def _open(role: str, path: str, digest: str) -> Instance | Profile:
-    opened = Instance.load(path) if role == "file" else Profile.load(path)
-    if opened.fingerprint != digest:
+def _open(role: str, path: str, digest: str) -> Instance | Stream | Profile:
+    opened: Instance | Stream | Profile | None
+    if role == "stream":
+        opened, found = stream_file(Path(path), 0), file_digest(path)
+    else:
+        opened = Instance.load(path) if role == "file" else Profile.load(path)
+        found = opened.fingerprint
+    if opened is None or found != digest:
         raise ColdchainError(f"{path} has changed since the study began, or is another file on this worker.")
     return opened
 

@@ -13,13 +13,20 @@ from coldchain.errors import ColdchainError, blaming, unknown
 from coldchain.files.toml import read_toml
 from coldchain.platform.keys import Units
 from coldchain.platform.resolved import require_units
+from coldchain.results.blame import checked_percentile
+from coldchain.results.groups import column_named
+from coldchain.results.metrics import SCHEMA
 from coldchain.simulator.policy import DEFAULT_POLICIES, Policy, as_policies, policies_for, require_applicable
 from coldchain.simulator.schedulers.foresight import knowledge_named
 from coldchain.strict import Strict
 from coldchain.units import TIME
+from generators.recipe import Recipe
 from pipeline.studies.lists import MOST_CASES, OneOrMore, distinct, uniform_labels
+from pipeline.studies.measures import Measures, read_metrics
 from pipeline.studies.plan import Plan, Workload
+from pipeline.studies.policy_tables import Parameters, read_policies
 from pipeline.studies.sites import Site, read_sites
+from pipeline.studies.statistics import metric_named
 from pipeline.studies.workloads import read_workloads
 
 _OWN = "own"
@@ -43,21 +50,32 @@ class Definition(Strict):
     knowledge: OneOrMore[str] = ["exact"]  # noqa: RUF012  (pydantic copies defaults)
     warmup: float = Field(0.0, ge=0, lt=1)
     slo: str | None = None
+    metric: str = "p95"
+    maximize: bool | None = None
+    metrics: dict[str, Any] = {}  # noqa: RUF012
+    by: str | None = None
+    every: str | None = None
+    blame: str | None = None
+    keep_schedules: bool = False
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path) -> tuple[dict[str, Any], Plan]:
+    """With the keys of its file."""
     with blaming(path):
-        return make_plan({"name": path.stem} | read_toml(path), path.parent)
+        fields = {"name": path.stem} | read_toml(path)
+        return fields, make_plan(fields, path.parent)
 
 
 def make_plan(fields: Mapping[str, Any], folder: Path) -> Plan:
     """Paths in `fields` are relative to `folder`."""
     definition = Definition.checked(fields)
     seeds = list(range(definition.seeds)) if isinstance(definition.seeds, int) else distinct(definition.seeds)
-    workloads = []
+    workloads, can_stream = [], not (definition.loads or definition.keep_schedules or definition.metrics)
     for number, entry in enumerate(definition.workloads, start=1):
         with blaming(f"Workload {number}"):
-            workloads += read_workloads(entry, number, folder, bool(definition.loads), Definition.model_fields)
+            workloads += read_workloads(
+                entry, number, folder, bool(definition.loads), can_stream, Definition.model_fields
+            )
     headers = [workload.header for workload in workloads]
     if len({(workload.name, repr(workload.swept)) for workload in workloads}) < len(workloads):
         raise ColdchainError("Two workloads have the same name. Give each its own.")
@@ -80,7 +98,12 @@ def make_plan(fields: Mapping[str, Any], folder: Path) -> Plan:
         for time in definition.keep_alive or ["none"]
     ]
     sites = _with_own_policies(sites, time_unit) if definition.policies is None else sites
-    policies = [sites[0].policy] if sites[0].policy else _policies(definition, sites, folder, time_unit)
+    policies, parameters = (
+        ([sites[0].policy], {}) if sites[0].policy else _policies(definition, sites, folder, time_unit)
+    )
+    measures = _measures(definition, workloads, folder, time_unit)
+    metric = metric_named(definition.metric, measures.metrics)
+    _require_figure(metric, definition, sites)
     plan = Plan(
         definition.name,
         _with_uniform_labels(workloads),
@@ -96,6 +119,10 @@ def make_plan(fields: Mapping[str, Any], folder: Path) -> Plan:
         time_unit,
         memory_unit,
         distinct([credit for header in headers for credit in header.credit]),
+        measures,
+        metric,
+        metric == "fairness" if definition.maximize is None else definition.maximize,
+        parameters,
     )
     cases = prod(map(len, plan.axes()))
     limits.require_within("Cases in one study", cases, MOST_CASES)
@@ -113,18 +140,48 @@ def _with_own_policies(sites: list[Site], time_unit: str) -> list[Site]:
     return [replace(site, policy=Policy(site.platform.keys["policy"], name=_OWN)) for site in sites]
 
 
-def _policies(definition: Definition, sites: list[Site], folder: Path, time_unit: str) -> list[Policy]:
+def _policies(
+    definition: Definition, sites: list[Site], folder: Path, time_unit: str
+) -> tuple[list[Policy], Parameters]:
     """If the study names none: its platforms' own, or else the defaults that have a meaning on them all."""
     platforms = list({(site.platform.name, bool(site.machines)): site.platform for site in sites}.values())
+    parameters = Parameters()
     if definition.policies is not None:
-        policies = as_policies(definition.policies, folder)
+        policies, parameters = read_policies(definition.policies, folder)
     else:
         asking = [platform for platform in platforms if "policy" in platform.keys]
         asking = asking or [min(platforms, key=lambda platform: bool(platform.keys.get("machines")))]
         policies = as_policies([policy for platform in asking for policy in policies_for(platform, DEFAULT_POLICIES)])
     for policy in policies:
         require_applicable(policy, all(site.machines for site in sites), time_unit)
-    return policies
+    return policies, parameters
+
+
+def _measures(definition: Definition, workloads: list[Workload], folder: Path, time_unit: str) -> Measures:
+    if definition.every is not None and TIME.parse(definition.every, time_unit, "every") == 0:
+        raise ColdchainError("every is the length of an interval, and must be above zero.")
+    by = definition.by
+    for workload in workloads if by is not None else ():
+        with blaming(f"by, in the workload {workload.name}"):
+            by = column_named(str(definition.by), workload.extras)
+    taken = {*SCHEMA.names, *Recipe.model_fields, "workload", "error", "seeds", "saturated_seeds", "keep_alive_setting"}
+    return Measures(
+        by,
+        definition.every,
+        None if definition.blame is None else checked_percentile(definition.blame),
+        read_metrics(definition.metrics, folder, taken),
+        definition.keep_schedules,
+    )
+
+
+def _require_figure(metric: str, definition: Definition, sites: list[Site]) -> None:
+    prices = [site.platform.keys.get("prices", {}) for site in sites]
+    if metric == "slo_misses" and definition.slo is None:
+        raise ColdchainError("The metric slo_misses needs an `slo`.")
+    if metric.startswith("cost") and not all(prices):
+        raise ColdchainError(f"The metric {metric} needs platforms with [prices].")
+    if len(currencies := {own["currency"] for own in prices if own.get("currency")}) > 1:
+        raise ColdchainError(f"These platforms' prices are in {' and '.join(sorted(currencies))}. Use one currency.")
 
 
 def _require_units(sites: list[Site], units: Units) -> None:

@@ -1,29 +1,31 @@
 """A study's results in words, and which of them to show, for the terminal and the report alike."""
 
-import math
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from coldchain.errors import choose, unknown
+from coldchain.results.metrics import COSTS, TIMES
 from coldchain.units import (
     as_text,
     display_unit,
     exact_time,
     format_memory,
+    format_number,
     format_time,
     idle_memory_axis,
 )
 from pipeline.studies import statistics
 from pipeline.studies.front import setting_columns
 from pipeline.studies.study import Study
+from pipeline.studies.verdicts import Verdicts
 
 _MOST_POLICIES = 8
 _SHARES = {"cold_share": "cold tasks", "slo_misses": "misses"}
-_TIMES = ("mean", "p95", "p99", "tail_")
 Case = dict[str, Any]  # a value for each of the columns that tell cases apart
 
 
@@ -52,6 +54,10 @@ class Findings:
     @property
     def baseline(self) -> str:
         return str(self.study.metadata["baseline"])
+
+    @property
+    def metric(self) -> str:
+        return self.study.metric
 
     @property
     def time_unit(self) -> str:
@@ -86,16 +92,34 @@ class Findings:
             if (found := rows[rows.index.isin(matching(rows, {column: value}).index) | is_labelled_so]).empty:
                 raise unknown(title_of(column), value, dict.fromkeys(labels))
             rows = found
-        rows = rows.assign(other=rows["policy"] != self.baseline, load_rank=-rows["offered_load"].round(1))
-        best = rows.sort_values(["other", "saturated", "load_rank"], kind="stable").iloc[0]
+        rows = rows.assign(other=rows["policy"] != self.baseline, saturated=statistics.is_saturated(rows))
+        for column in ("other", "saturated"):
+            rows = rows[rows[column] == rows[column].min()]
+        for _, loads in self._loads.items():  # those within 3% of the greatest tie, so that chance does not choose
+            rows = rows[~(loads[rows.index] < 0.97 * loads[rows.index].max())]
+        best = rows.iloc[0]
         return {column: best[column] for column in self.study.metadata["case_columns"]}
+
+    @cached_property
+    def _loads(self) -> pd.DataFrame:
+        """By row of the summary. With no machines there is no load on memory, and the work that arrives stands in."""
+        results = self.study.results
+        length = results.get("run_length", np.nan)
+        loads = pd.DataFrame(
+            {"on_memory": results["offered_load"], "work": results["jobs"] * results["mean_execution"] / length}
+        )
+        keys = [results[name] for name in (*self.study.metadata["case_columns"], "policy")]
+        return loads.astype(float).groupby(keys, sort=False, dropna=False).mean().reset_index(drop=True)
 
     def column_named(self, name: str) -> str:
         columns = {title_of(column).lower(): column for column in self.study.metadata["case_columns"]}
         return name if name in columns.values() else str(choose("parameter", name, columns))
 
+    def rows_of(self, case: Case, but: Container[str] = ()) -> pd.DataFrame:
+        return matching(self.summary, self._held(case, but))
+
     def shown_rows(self, case: Case, but: Container[str] = ()) -> pd.DataFrame:
-        rows = matching(self.summary, self._held(case, but))
+        rows = self.rows_of(case, but)
         return rows[rows["policy"].isin(self.shown_policies)]
 
     def describe(self, case: Case, columns: Iterable[str]) -> str:
@@ -111,13 +135,13 @@ class Findings:
             return idle_memory_axis(self.time_unit, self.study.metadata["memory_unit"])
         if figure in _SHARES:
             return f"{_SHARES[figure]} (%)", 0.01
-        name, size = display_unit(typical, self.time_unit) if figure.startswith(_TIMES) else ("", 1)
+        name, size = display_unit(typical, self.time_unit) if figure in TIMES else ("", 1)
         return figure.replace("_", " ") + (f" ({name})" if name else ""), size
 
     def expense_axis(self, rivals: pd.DataFrame) -> tuple[str, int]:
         """A title, and what to divide expenses by."""
         if rivals["expense_kind"].iloc[0] == "cost":
-            return "cost of a run", 1
+            return "cost of a run" + (f" ({self.currency})" if self.currency else ""), 1
         return idle_memory_axis(self.time_unit, self.study.metadata["memory_unit"])
 
     def settings_of(self, rows: pd.DataFrame) -> list[str]:
@@ -149,34 +173,43 @@ class Findings:
         steady = ~(within(baseline_saturates, case, "mean") >= 0.5)
         kept = next((results[rows] for rows in (complete & steady, complete) if rows.any()), results)
         cases = len(kept[case].drop_duplicates())
-        return statistics.rank(kept, case, self.baseline).assign(cases=cases, left_out=total - cases)
+        ranked = statistics.rank(kept, case, self.baseline, self.study.paired_figures)
+        ranked = ranked.sort_values(self.metric, kind="stable", ascending=not self.study.maximizes(self.metric))
+        return ranked.assign(cases=cases, left_out=total - cases)
 
     def _verdict(self, ranking: pd.DataFrame) -> str:
-        rivals = ranking[ranking["policy"] != self.baseline].dropna(subset="p95")
-        if rivals.empty:
-            return self._range_of_p95()
-        best = rivals.iloc[0]
-        changes = f"p95 is {_change(best, 'p95')} and its mean {_change(best, 'mean')}"
-        if best["p95"] < 1 and not best["p95_high"] >= 1:
-            text = f"{best['policy']} has the lowest p95. Against {self.baseline}, its {changes}."
-        else:
-            text = f"No policy clearly beats {self.baseline} on p95. The best rival is {best['policy']}: its {changes}."
-        if best["cases"] > 1:
-            text += f" These are geometric means over {best['cases']:,} cases."
-        if best["left_out"]:
-            text += f" Left out: {best['left_out']:,} where {self.baseline} is saturated or runs failed."
-        if best["saturated"]:
-            text += " One of the two is saturated, so the size of the gap depends on the run's length."
-        return text
+        verdicts = Verdicts(self.metric, self.study.maximizes(self.metric), self.baseline)
+        return verdicts.on_policies(ranking) or verdicts.on_cases(self.summary, self._in_words, self._case_in_words)
 
-    def _range_of_p95(self) -> str:
-        rows = self.summary.dropna(subset="p95").sort_values("p95", kind="stable")
-        low, high = (format_time(rows["p95"].iloc[end], self.time_unit) for end in (0, -1))
-        if low == high:
-            return f"With no pair of policies to compare, p95 is {low}."
-        least, most = (self.describe(dict(rows.iloc[end]), self.varied) for end in (0, -1))
-        ending = " That one is saturated." if statistics.is_saturated(rows).iloc[-1] else ""
-        return f"p95 is least with {least}, at {low}, and most with {most}, at {high}.{ending}"
+    def _in_words(self, value: float) -> str:
+        if self.metric in TIMES:
+            return format_time(value, self.time_unit)
+        size, ending = (0.01, "%") if self.metric in _SHARES else (self.axis_of(self.metric, value)[1], "")
+        return self.with_currency(self.metric, format_number(value / size) + ending)
+
+    def _case_in_words(self, case: Case) -> str:
+        return self.describe(case, self.varied) or str(case["policy"])
+
+    @cached_property
+    def currency(self) -> str:
+        known = self.study.results.get("currency", pd.Series()).dropna()
+        return str(known.iloc[0]) if len(known) else ""
+
+    def with_currency(self, figure: str, text: str) -> str:
+        return f"{text} {self.currency}" if self.currency and figure in COSTS and text != "–" else text
+
+    def details_of(self, name: str, case: Case) -> pd.DataFrame | None:
+        """The study's `groups` or `timeline` in that case, as means over the seeds, for the shown policies."""
+        table = getattr(self.study, name)
+        if table is None:
+            return None
+        runs = matching(self.study.results, self._held(case, ()))
+        rows = table[table["run"].isin(runs.index[runs["policy"].isin(self.shown_policies)])]
+        first = "group" if name == "groups" else "start"
+        keys = [column for column in ("policy", first, "of", "time_unit", "memory_unit") if column in rows]
+        figures = [column for column in rows.loc[:, first:].columns if column not in (*keys, "run")]
+        means: pd.DataFrame = rows.groupby(keys, sort=False, dropna=False)[figures].mean().reset_index()
+        return means if name == "groups" else means.sort_values("start", kind="stable")
 
     def label(self, column: str, value: Any) -> str:
         if pd.isna(value):
@@ -196,11 +229,3 @@ def matching(table: pd.DataFrame, values: Mapping[str, Any]) -> pd.DataFrame:
 
 def title_of(column: str) -> str:
     return column.removesuffix("_setting").replace("_", "-")
-
-
-def _change(row: "pd.Series[Any]", metric: str) -> str:
-    ratio, low, high = (row[metric + suffix] for suffix in ("", "_low", "_high"))
-    if not low < high or math.isclose(low, high):
-        return f"{ratio:.2f}× as long"
-    digits = next((digits for digits in range(2, 9) if round(low, digits) != round(high, digits)), 9)
-    return f"{ratio:.2f}× as long (95% interval {low:.{digits}f}–{high:.{digits}f})"

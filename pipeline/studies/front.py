@@ -14,11 +14,11 @@ def setting_columns(summary: pd.DataFrame, case: list[str]) -> list[str]:
     return [name for name in chosen if summary["load"].isna().all() or name.partition(".")[0] not in of_cluster]
 
 
-def with_front(summary: pd.DataFrame, case: list[str], metric: str) -> pd.DataFrame:
+def with_front(summary: pd.DataFrame, case: list[str], metric: str, maximizes: bool = False) -> pd.DataFrame:
     """Adds `expense`, `expense_kind` and `on_front`. Rows meet those with the same workload, load and knowledge."""
     workload = [name for name in case if name not in setting_columns(summary, case)]
     groups = summary.dropna(subset=metric).groupby(workload, dropna=False, sort=False)
-    return pd.concat(_marked(rows, metric) for _, rows in groups).sort_index()
+    return pd.concat(_marked(rows, metric, maximizes) for _, rows in groups).sort_index()
 
 
 def has_varying_cost(rows: pd.DataFrame) -> bool:
@@ -27,11 +27,11 @@ def has_varying_cost(rows: pd.DataFrame) -> bool:
     )
 
 
-def _marked(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+def _marked(rows: pd.DataFrame, metric: str, maximizes: bool) -> pd.DataFrame:
     """Where idling is free, cost would favour keeping everything for ever, so idle memory stands in."""
     kind = "cost" if has_varying_cost(rows) else "idle_memory_time"
-    steady = rows[~is_saturated(rows)].sort_values([kind, metric])
-    best = steady[steady[metric] < steady[metric].cummin().shift(fill_value=np.inf)]
-    pairs = pd.MultiIndex.from_frame(steady[[kind, metric]])
-    on_front = steady.index[pairs.isin(pd.MultiIndex.from_frame(best[[kind, metric]]))]  # with any that tie
+    points = pd.DataFrame({"expense": rows[kind], "loss": -rows[metric] if maximizes else rows[metric]})
+    steady = points[~is_saturated(rows)].sort_values(["expense", "loss"])
+    best = steady[steady["loss"] < steady["loss"].cummin().shift(fill_value=np.inf)]
+    on_front = steady.index[pd.MultiIndex.from_frame(steady).isin(pd.MultiIndex.from_frame(best))]  # with any that tie
     return rows.assign(expense=rows[kind], expense_kind=kind, on_front=rows.index.isin(on_front))

@@ -149,6 +149,8 @@ def _statistics(plan: Plan) -> Iterator[str]:
         yield f"Where jobs arrive over time, the first {plan.warmup * 100:g}% were left out as warm-up."
     if plan.slo is not None:
         yield f"A job misses if it takes longer than {exact_time(plan.slo, plan.time_unit)}."
+    if plan.metric == "fairness":
+        yield "Fairness is Jain's index, over the functions, of their calls' total duration ÷ their total latency."
     if len(plan.seeds) == 1:
         yield "Each case ran once, and percentiles are by nearest rank."
         return

@@ -12,11 +12,14 @@ import pyarrow as pa
 
 from coldchain.instance.model import Instance
 from coldchain.instance.parquet_form import Header
+from coldchain.instance.stream import Stream
 from coldchain.simulator.plugins.rule_files import RuleFile
 from coldchain.simulator.policy import Policy
 from generators.building import library_versions
 from generators.recipe import Recipe
 from pipeline.studies.identity import code_fingerprint, rule_fingerprint
+from pipeline.studies.measures import Measures, OwnMetric
+from pipeline.studies.policy_tables import Parameters
 from pipeline.studies.sites import Site
 
 # A batch simulates about this many tasks: enough to hide Dask's overhead, few enough to lose little in a kill.
@@ -35,7 +38,8 @@ class Workload:
     source: str  # in words
     swept: dict[str, Any] = field(default_factory=dict)
     # Paths, and the hash that each must have on a worker. An instance that has no file travels itself.
-    inputs: dict[str, tuple[str | Instance, str]] = field(default_factory=dict)
+    inputs: dict[str, tuple[str | Instance | Stream, str]] = field(default_factory=dict)
+    extras: tuple[str, ...] = ()  # its optional columns
     first_seed: int = 0
 
 
@@ -67,6 +71,11 @@ class Plan:
     time_unit: str
     memory_unit: str
     credit: list[str]
+    measures: Measures
+    # What findings go by. No result depends on these.
+    metric: str
+    maximizes: bool
+    parameters: Parameters
 
     def axes(self) -> list[list[Any]]:
         return [self.workloads, self.seeds, self.loads, self.sites, self.keep_alives, self.knowledge]
@@ -113,7 +122,8 @@ class Plan:
         }
 
     def unsure_policies(self) -> list[str]:
-        return [name for name, parts in self.fingerprints.items() if None in parts]
+        unsure = [name for name, parts in self.fingerprints.items() if None in parts]
+        return unsure + [name for name, metric in self.measures.metrics.items() if _metric_fingerprint(metric) is None]
 
     def describe(self) -> dict[str, Any]:
         """All that the results depend on. Paths are left out, so that a study's folder can move."""
@@ -133,6 +143,8 @@ class Plan:
             axes["platforms"] = [
                 {"name": site.platform.name, "swept": site.swept, **site.platform.keys} for site in self.sites
             ]
+        own = {name: _metric_fingerprint(metric) for name, metric in self.measures.metrics.items()}
+        axes |= {name: value for name, value in (vars(self.measures) | {"metrics": own}).items() if value}
         versions = library_versions()
         return {
             "workloads": workloads,
@@ -150,4 +162,8 @@ def _fingerprint(rule: object) -> str | None:
     if not isinstance(rule, RuleFile):
         return rule_fingerprint(rule)
     loaded = rule_fingerprint(rule.load())
-    return loaded and rule_fingerprint((rule.source, loaded))
+    return loaded and rule_fingerprint((rule.source, loaded, *rule.arguments))
+
+
+def _metric_fingerprint(metric: OwnMetric) -> str | None:
+    return rule_fingerprint((metric.source, metric.function()) if isinstance(metric, RuleFile) else metric)

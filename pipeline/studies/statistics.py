@@ -1,19 +1,24 @@
 """Intervals over independent seeds. Jobs within a run are correlated, so each run counts as one observation."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from coldchain.errors import ColdchainError, choose
+from coldchain.results.metrics import SHARES
 
 METRICS = ["mean", "p95", "p99"]
-SHARES = ["cold_share", "slo_misses"]
+TAIL_FIGURES = ["p999", "slowdown_p99", "peak_in_flight", "fairness"]
+_OTHERS = ["p50", "max", "slowdown", "cold_starts", *SHARES, "idle_memory_time", "cost", "cost_per_30_days"]
 _LEVEL = 0.95
 
 
-def metric_named(name: str) -> str:
-    """Of a figure that can be drawn."""
-    return choose("metric", name, {metric.replace("_", "-"): metric for metric in (*METRICS, *SHARES)})
+def metric_named(name: str, own: Collection[str] = ()) -> str:
+    """Of a figure that has intervals."""
+    known = {metric.lower().replace("_", "-"): metric for metric in (*METRICS, *TAIL_FIGURES, *_OTHERS, *own)}
+    return name if name in own else choose("metric", name, known | {"p99.9": "p999"})
 
 
 def require_known(summary: pd.DataFrame, metric: str) -> str:
@@ -37,21 +42,23 @@ def intervals(values: pd.DataFrame, keys: "list[pd.Series[str]]", by_chance: "pd
     margin[~by_chance.groupby(keys, sort=False, dropna=False).any().to_numpy()] = np.nan
     ends = {"": centre, "_low": centre - margin, "_high": centre + margin}
     columns = {f"{name}{suffix}": end[name] for name in values for suffix, end in ends.items()}
-    return pd.DataFrame({"seeds": count.min(axis=1), **columns})
+    return pd.DataFrame({"seeds": count.iloc[:, 0], **columns})
 
 
-def summarize(results: pd.DataFrame, case: list[str]) -> pd.DataFrame:
+def summarize(results: pd.DataFrame, case: list[str], own: Sequence[str] = ()) -> pd.DataFrame:
     keys = [results[name] for name in (*case, "policy")]
     summary = intervals(results[METRICS], keys, _changes_with_seed(results, case))
     lows = [f"{metric}_low" for metric in METRICS]
     summary[lows] = summary[lows].clip(lower=0)
-    others = [name for name in results.columns if name.startswith(("mean_", "tail_"))]
+    others = [name for name in results.columns if name.startswith(("mean_", "tail_")) and name not in own]
     others += ["p95_bound", "slowdown", "offered_load", "saturated", "cold_starts", "cold_tasks"]
     averages = results[others].astype(float).groupby(keys, sort=False, dropna=False).mean()
-    summary[others] = averages.set_axis(summary.index)
-    more = [name for name in (*SHARES, "idle_memory_time", "cost", "cost_per_30_days") if name in results]
-    ends = intervals(results[more], keys, _changes_with_seed(results, case, [*METRICS, *more])).drop(columns="seeds")
-    summary[ends.columns] = ends.clip(lower=0).to_numpy()
+    more = [name for name in (*_OTHERS, *TAIL_FIGURES) if name in results]
+    by_chance = _changes_with_seed(results, case, [*METRICS, *more, *own])
+    ends = intervals(results[more], keys, by_chance).drop(columns="seeds").clip(lower=0)
+    parts = [summary, averages, ends.drop(columns=["slowdown", "cold_starts"])]
+    parts += [intervals(results[list(own)], keys, by_chance).drop(columns="seeds")] if own else []
+    summary = pd.concat([part.reset_index(drop=True) for part in parts], axis=1).set_axis(summary.index)
     summary["saturated_seeds"] = (summary["saturated"] * summary["seeds"]).fillna(0).round().astype(int)
     # Where jobs keep arriving but no run was long enough to tell, it stays missing.
     is_paced = results["effective_jobs"].notna().groupby(keys, sort=False, dropna=False).any().to_numpy()
@@ -62,39 +69,49 @@ def summarize(results: pd.DataFrame, case: list[str]) -> pd.DataFrame:
     return summary.reset_index()
 
 
-def log_ratios(results: pd.DataFrame, case: list[str], baseline: str) -> pd.DataFrame:
-    """Each run's metrics against the baseline's on the very same instance. `saturated` is true if either was."""
+def log_ratios(results: pd.DataFrame, case: list[str], baseline: str, figures: list[str]) -> pd.DataFrame:
+    """Each run's figures against the baseline's on the very same instance. `saturated` is true if either was."""
     pair = [*case, "seed"]
-    runs = results[[*pair, "policy", *METRICS]].assign(
-        saturated=results["saturated"].fillna(False), by_chance=_changes_with_seed(results, case)
+    runs = results[[*pair, "policy"]].assign(
+        **{name: _log(results, name) for name in figures},
+        saturated=results["saturated"].fillna(False),
+        by_chance=_changes_with_seed(results, case, figures),
     )
     paired = runs.merge(runs[runs["policy"] == baseline].drop(columns="policy"), "left", pair, suffixes=("", "_base"))
-    ratios = {metric: np.log(paired[metric] / paired[f"{metric}_base"]) for metric in METRICS}
+    ratios = {name: paired[name] - paired[f"{name}_base"] for name in figures}
     either = {name: paired[name] | paired[f"{name}_base"] for name in ("saturated", "by_chance")}
     return paired[[*pair, "policy"]].assign(**ratios, **either)
 
 
-def compare(results: pd.DataFrame, case: list[str], baseline: str) -> pd.DataFrame:
-    ratios = log_ratios(results, case, baseline)
+def _log(results: pd.DataFrame, figure: str) -> "pd.Series[float]":
+    """A count or a share may be 0, so each gains half of one. Any other figure has no ratio unless it is above 0."""
+    values = results[figure].astype(float)
+    values += 0.5 / results["jobs"] if figure in SHARES else 0.5 if figure == "cold_starts" else 0
+    return values.where(values > 0).apply(np.log)
+
+
+def compare(results: pd.DataFrame, case: list[str], baseline: str, figures: list[str]) -> pd.DataFrame:
+    """`figures` begin with the METRICS."""
+    ratios = log_ratios(results, case, baseline, figures)
     keys = [ratios[name] for name in (*case, "policy")]
-    table = _as_ratios(intervals(ratios[METRICS], keys, ratios["by_chance"]))
+    table = _as_ratios(intervals(ratios[figures], keys, ratios["by_chance"]))
     table["saturated"] = (
         ratios["saturated"].astype(float).groupby(keys, sort=False, dropna=False).mean().to_numpy() >= 0.5
     )
     return table.reset_index()
 
 
-def rank(results: pd.DataFrame, case: list[str], baseline: str) -> pd.DataFrame:
-    """Geometric means over the cases, best p95 first. The k-th seeds of all cases make one observation."""
-    ratios = log_ratios(results, case, baseline)
+def rank(results: pd.DataFrame, case: list[str], baseline: str, figures: list[str]) -> pd.DataFrame:
+    """Geometric means over the cases. The k-th seeds of all cases make one observation."""
+    ratios = log_ratios(results, case, baseline, figures)
     repeat = ratios.groupby([*case, "policy"], dropna=False, sort=False).cumcount().rename("repeat")
-    by_repeat = ratios[[*METRICS, "by_chance"]].groupby([ratios["policy"], repeat], sort=False).mean().reset_index()
-    table = _as_ratios(intervals(by_repeat[METRICS], [by_repeat["policy"]], by_repeat["by_chance"] > 0))
+    by_repeat = ratios[[*figures, "by_chance"]].groupby([ratios["policy"], repeat], sort=False).mean().reset_index()
+    table = _as_ratios(intervals(by_repeat[figures], [by_repeat["policy"]], by_repeat["by_chance"] > 0))
     shares = (
         ratios["saturated"].astype(float).groupby([ratios[name] for name in ("policy", *case)], dropna=False).mean()
     )
     table["saturated"] = shares.groupby("policy").max() >= 0.5
-    return table.sort_values("p95", kind="stable").reset_index()
+    return table.reset_index()
 
 
 def _changes_with_seed(results: pd.DataFrame, case: list[str], figures: list[str] = METRICS) -> "pd.Series[bool]":

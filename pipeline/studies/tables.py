@@ -21,7 +21,7 @@ def case_table(findings: Findings, figures: Sequence[str]) -> pd.DataFrame:
             raise unknown("figure", figure, summary.select_dtypes("number").columns)
         title, size = findings.axis_of(figure, summary["mean" if figure in METRICS else figure].median())
         ends = summary.reindex(columns=[figure, f"{figure}_low", f"{figure}_high"]).to_numpy(float) / size
-        table[title] = [_with_interval(*map(format_number, row)) for row in ends]
+        table[title] = [findings.with_currency(figure, _with_interval(*map(format_number, row))) for row in ends]
     seeds = len(findings.study.results) // len(summary)
     table["note"] = [_note(seeds, *counts) for counts in zip(summary["seeds"], summary["saturated_seeds"], strict=True)]
     return pd.DataFrame({title: cells for title, cells in table.items() if any(cells)})
@@ -31,12 +31,17 @@ def latency_table(findings: Findings) -> pd.DataFrame:
     summary = findings.summary
     priced = ["cost"] if "cost" in summary and (summary["cost"] > 0).any() else []
     missing = ["slo_misses"] if "slo_misses" in summary and summary["slo_misses"].notna().any() else []
-    table = case_table(findings, [*METRICS, *missing, *priced])
-    place = len(findings.varied) + 1 + len(METRICS)
+    main = [
+        name for name in dict.fromkeys([*METRICS, findings.metric]) if name not in ("cold_share", *missing, *priced)
+    ]
+    table = case_table(findings, list(dict.fromkeys([*main, *missing, *priced, *findings.study.own_metrics])))
+    place = len(findings.varied) + 1 + len(main)
     table.insert(place, "cold", ["–" if math.isnan(share) else f"{share:.1%}" for share in summary["cold_share"]])
     if summary["policy"].nunique() > 1:
-        ratios = pd.Series(_ratios(findings.study.compare(), "p95", 2))
-        table.insert(place, f"p95 ÷ {findings.baseline}", ratios.where(summary["policy"] != findings.baseline, ""))
+        ratios = pd.Series(_ratios(findings.study.compare(), findings.metric, 2))
+        table.insert(
+            place, f"{findings.metric} ÷ {findings.baseline}", ratios.where(summary["policy"] != findings.baseline, "")
+        )
     return table
 
 
@@ -48,8 +53,8 @@ def front_table(findings: Findings, case: Case, metric: str) -> pd.DataFrame:
     return table.assign(**{title: (front["expense"] / scale).map(format_number)})
 
 
-def ranking_table(findings: Findings, metrics: Sequence[str] = METRICS) -> pd.DataFrame:
-    ranking = findings.ranking
+def ranking_table(findings: Findings, metrics: Sequence[str] = ()) -> pd.DataFrame:
+    ranking, metrics = findings.ranking, metrics or list(dict.fromkeys([*METRICS, findings.metric]))
     table: dict[str, list[str]] = {
         name: list(ranking[name]) for name in ("knowledge", "policy") if name in (*findings.varied, "policy")
     }

@@ -1,5 +1,6 @@
 """A study's `workloads` → one for each instance or recipe that they stand for."""
 
+import hashlib
 import warnings
 from collections.abc import Container, Mapping
 from itertools import product
@@ -11,7 +12,9 @@ import pandas as pd
 from coldchain import limits
 from coldchain.errors import ColdchainError, unknown
 from coldchain.files.atomic import real_path
+from coldchain.instance.file_stream import stream_file
 from coldchain.instance.model import Instance, InstanceLike, as_instance
+from coldchain.instance.stream import STREAMED_FROM, Stream, with_all_families
 from coldchain.profile.model import Profile, as_profile
 from generators.building import build
 from generators.recipe import Recipe
@@ -24,10 +27,10 @@ _INPUTS = ("file", "profile", "shapes_from")
 
 
 def read_workloads(
-    entry: object, number: int, folder: Path, has_loads: bool, top_keys: Container[str]
+    entry: object, number: int, folder: Path, has_loads: bool, can_stream: bool, top_keys: Container[str]
 ) -> list[Workload]:
     """One for each combination of the options given as lists. A small sample proves each recipe."""
-    table = {"file": entry} if isinstance(entry, InstanceLike) else entry
+    table = {"file": entry} if isinstance(entry, InstanceLike | Stream) else entry
     if not isinstance(table, Mapping):
         raise ColdchainError(f"A workload is an instance, or a table of generator options, not {entry!r:.60}.")
     options = {str(key).lower().replace("-", "_"): value for key, value in table.items()}
@@ -47,7 +50,7 @@ def read_workloads(
     if "file" in options:
         if extra := [key for key in options if key != "file"]:
             raise ColdchainError(f"An instance is used as it is, so it takes no {extra[0]}.")
-        return [_given(name, options["file"], folder, has_loads)]
+        return [_given(name, options["file"], folder, has_loads, can_stream)]
 
     paths = {role: _located(options.pop(role), folder) for role in _INPUTS if role in options}
     if "workflow" in options:
@@ -57,7 +60,7 @@ def read_workloads(
         is_swept = isinstance(curves, list)
         options["rate_curve"] = [curve_text(one, folder) for one in curves] if is_swept else curve_text(curves, folder)
     profiles = {role: as_profile(path) for role, path in paths.items()}
-    inputs: dict[str, tuple[str | Instance, str]] = {
+    inputs: dict[str, tuple[str | Instance | Stream, str]] = {
         role: (paths[role], profile.fingerprint) for role, profile in profiles.items()
     }
     lists = {
@@ -73,16 +76,39 @@ def read_workloads(
         paced = {"load": 1.0, "machines": 1, "capacity": "1TiB" if "profile" in paths else "1000"} if has_loads else {}
         recipe = Recipe.checked(options | swept | paced)
         tasks, sample = _sample(recipe, profiles.get("profile"), profiles.get("shapes_from"))
-        found.append(Workload(name, recipe, tasks, sample.header, _in_words(profiles), swept, inputs))
+        extras = tuple(sample.columns.extras)
+        found.append(Workload(name, recipe, tasks, sample.header, _in_words(profiles), swept, inputs, extras))
     return found
 
 
-def _given(name: str, given: object, folder: Path, has_loads: bool) -> Workload:
-    source = as_instance(given) if isinstance(given, Instance | pd.DataFrame) else _located(given, folder)
-    instance = as_instance(source)
-    if has_loads and not instance.census.span:
+def _given(name: str, given: object, folder: Path, has_loads: bool, can_stream: bool) -> Workload:
+    source = (
+        given
+        if isinstance(given, Stream)
+        else as_instance(given)
+        if isinstance(given, Instance | pd.DataFrame)
+        else _located(given, folder)
+    )
+    stream = stream_file(Path(source), STREAMED_FROM) if can_stream and isinstance(source, str) else source
+    inputs: dict[str, tuple[str | Instance | Stream, str]]
+    if isinstance(source, Stream) and not can_stream:
+        raise ColdchainError("Loads, schedules and your own metrics need a whole instance. Use generate, not stream.")
+    if isinstance(stream, Stream):
+        digest = file_digest(source) if isinstance(source, str) else str(stream.hash or stream.metadata)
+        workload: Instance | Stream = stream
+        inputs = {"stream": (source, digest)}
+    else:
+        workload = as_instance(source)  # type: ignore[arg-type]
+        inputs = {"file": (source, workload.fingerprint)}
+    if has_loads and not workload.census.span:
         raise ColdchainError("Its jobs all arrive at once, so they cannot be paced to a load.")
-    return Workload(name, None, len(instance), instance.header, "", inputs={"file": (source, instance.fingerprint)})
+    extras = tuple(with_all_families(workload).columns.extras)
+    return Workload(name, None, len(workload), workload.header, "", inputs=inputs, extras=extras)
+
+
+def file_digest(path: str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _in_words(profiles: dict[str, Profile]) -> str:

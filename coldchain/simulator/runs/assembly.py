@@ -161,7 +161,7 @@ class Assembly:
                 rules["viewer"] = Viewer(self._cluster, self._knowledge)
                 controller = Controller(rules["viewer"], self._steered) if policy.is_steered else None
             if id(part) not in users:
-                users[id(part)] = Guarded(part.load() if isinstance(part, RuleFile) else part)
+                users[id(part)] = Guarded(part.made() if isinstance(part, RuleFile) else part)
             rules[decision] = _BRIDGES[decision](self._cluster, self._knowledge)
             rules[decision].connect(users[id(part)], rules["viewer"], controller)
         return rules
