@@ -57,5 +57,6 @@ setup(
         compiler_directives=DIRECTIVES,
         shared_utility_qualified_name=SHARED_RUNTIME,
         quiet=True,
+        nthreads=os.cpu_count() if sys.platform == "linux" else 0,  # elsewhere, workers would run this file again
     ),
 )

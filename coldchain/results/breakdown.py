@@ -30,14 +30,14 @@ class Breakdown:
     @classmethod
     def of(cls, results: pd.DataFrame, tables: list[Tables]) -> Self:
         """`tables` are by row of the results."""
-        joined = {}
+        joined, units = {}, {name: results[name].iloc[0] for name in ("time_unit", "memory_unit")} if tables[0] else {}
         for name in tables[0]:
             parts = [own[name] for own in tables]
             for policy, part in zip(results["policy"], parts, strict=True):
                 part.insert(0, "policy", policy)
-                part["time_unit"] = results["time_unit"].iloc[0]
+                part["time_unit"] = units["time_unit"]
                 if "memory" in part:
-                    part["memory_unit"] = results["memory_unit"].iloc[0]
+                    part["memory_unit"] = units["memory_unit"]
             joined[name] = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
         _warn_of_thin_rows(joined)
         return cls(results, **joined)

@@ -17,6 +17,7 @@ from coldchain.instance.model import Instance
 from coldchain.instance.stream import Workload
 from coldchain.results.meter import Reading
 from coldchain.results.summary import PERCENTILES, new_tally
+from coldchain.results.sums import add_by_group
 
 _MOST_GROUPS = 1_000_000
 _BUILT_IN = ("family", "job", "task", "memory", "setup")
@@ -28,9 +29,9 @@ class LatenciesByGroup:
         self.counts, self._sums = np.zeros(groups, np.int64), np.zeros(groups)
 
     def add(self, groups: Ints, latencies: Ints) -> None:
+        groups = np.ascontiguousarray(groups, np.int32)
         self._tally.add(latencies, groups)
-        self.counts += np.bincount(groups, minlength=len(self.counts))
-        self._sums += np.bincount(groups, latencies, len(self.counts))
+        add_by_group(groups, latencies, self.counts, self._sums)
 
     def merge(self, other: Self) -> None:
         self._tally.merge(other._tally)
@@ -113,8 +114,9 @@ class GroupGauge:
         else:
             is_counted = is_counted & (columns.family != columns.waiting_family)
             latency = reading.of_tasks("end") - reading.of_tasks("release")
-            self._latencies.add(group[is_counted], latency[is_counted])
-        is_cold = is_counted & (np.asarray(reading.jobs.is_cold) != 0)
+            counted = slice(None) if is_counted.all() else is_counted
+            self._latencies.add(group[counted], latency[counted])
+        is_cold = np.flatnonzero(is_counted & (np.asarray(reading.jobs.is_cold) != 0))
         self._cold_tasks += np.bincount(group[is_cold], minlength=len(self._tasks))
 
     def merge(self, other: Self) -> None:

@@ -52,7 +52,7 @@ class JobReader:
         counted = last_end = tasks = cold_tasks = counted_cold_tasks = unhindered = 0
         latency = cold_start = execution = overhead = transfer = contention = 0
         sums, slowdown = [], Sum()
-        is_simple = len(self.family) == len(self.arrival) and not (len(records.transfer) or len(records.contention))
+        is_simple = len(self.family) == len(self.arrival)
         for job in range(len(self.arrival)):
             last = job if is_simple else self._last_task(records, job)
             end = records.end[last]
@@ -64,8 +64,9 @@ class JobReader:
             if is_simple:  # single calls are most of the work in the largest runs, and have no path to follow
                 release, size = records.release[job], 1
                 cold: int = self._note_task(records, job, is_counted, by_family)
-                self.execution, self.overhead = end - records.start[job], release - self.arrival[job]
-                self.cold_start, self.transfer, self.contention = _cold_wait(records, job) if cold else 0, 0, 0
+                self.contention = records.contention[job] if len(records.contention) else 0
+                self.execution, self.overhead = end - records.start[job] - self.contention, release - self.arrival[job]
+                self.cold_start, self.transfer = _cold_wait(records, job) if cold else 0, 0
             else:
                 cold, size = 0, self.job_start[job + 1] - self.job_start[job]
                 for position in range(self.job_start[job], self.job_start[job + 1]):

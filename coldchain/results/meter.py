@@ -32,7 +32,7 @@ class Reading:
     records: Records
     jobs: JobReader
     ranks: Ints  # of the jobs, in order of arrival
-    since: int  # 0 in the first window
+    since: int  # below 0 in the first window
     until: int  # NEVER in the last
 
     @property
@@ -54,7 +54,7 @@ class Reading:
     def new_environments(self) -> Flags:
         """By environment: whether it was a cold start, made in this window's time."""
         is_new = self.of_environments("family") != self.columns.waiting_family
-        if self.since:
+        if self.since >= 0:
             return np.asarray(is_new & (self.of_environments("created") > self.since))
         is_new[: self.records.initial] = False
         return np.asarray(is_new)
@@ -113,7 +113,7 @@ class Meter:
         self.totals, self.slowest = Totals(), scope.tail()
         self.latencies, self.slowdowns = new_tally(scope.is_binned), Highest(scope.from_p99)
         self.by_family = np.zeros(2 * len(scope.census.memory))  # see JobReader.read
-        self.cold_starts = self.measured_until = 0
+        self.cold_starts, self.measured_until = 0, -1
         self.peak_in_flight: int | None = None
         self._settled: tuple[dict[str, int], list[float]] | None = None
 

@@ -81,7 +81,7 @@ def _reading(columns: Columns, log: Observations) -> Reading:
     if latencies is not None:  # a caller may have had its reply before the job's last run ended, or never
         seen = latencies.round().clip(lower=1).reindex(columns.job_ids.to_pandas(), fill_value=0)
         np.asarray(jobs.latency)[:] = seen.to_numpy(np.int64)
-    return Reading(columns, records, jobs, ranks, 0, NEVER)
+    return Reading(columns, records, jobs, ranks, -1, NEVER)
 
 
 def _environments(columns: Columns, log: Observations, start: Ints) -> tuple[Ints, dict[str, Ints]]:

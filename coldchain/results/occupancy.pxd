@@ -8,6 +8,10 @@ cdef int64_t NEVER
 
 cdef double _added(Sum total, double exact, double area) noexcept
 
+@cython.locals(start=int64_t, end=int64_t, first=int64_t, last=int64_t, weight=double)
+cpdef spread_spans(const int64_t[:] starts, const int64_t[:] ends, const int64_t[:] weights, int64_t since,
+                   int64_t until, int64_t origin, int64_t length, double[::1] within, double[::1] steps)
+
 @cython.final
 cdef class Occupancy:
     cdef int64_t[::1] memory

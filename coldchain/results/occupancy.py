@@ -1,5 +1,7 @@
 """The memory × time that environments hold, and that they use, from one time until another. Compiled."""
 
+from typing import Any
+
 import numpy as np
 
 from coldchain.arrays import NEVER, Ints, blank, view
@@ -14,6 +16,27 @@ def _added(total: Sum, exact: float, area: float) -> float:
         total.add(exact)
         return area
     return exact + area
+
+
+def spread_spans(
+    starts: Any, ends: Any, weights: Any, since: int, until: int, origin: int, length: int, within: Any, steps: Any
+) -> None:
+    """Adds the parts of those spans from `since` until `until` to intervals of that length. No weights stand for 1.
+
+    An interval's weight × time is what it has `within`, plus its length × the sum of the `steps` up to it.
+    """
+    for span in range(len(starts)):
+        start, end = max(starts[span], since) - origin, min(ends[span], until) - origin
+        if start < end:
+            weight, first = weights[span] if len(weights) else 1.0, start // length
+            if end <= (first + 1) * length:
+                within[first] += weight * (end - start)
+            else:
+                last = end // length
+                within[first] += weight * ((first + 1) * length - start)
+                within[last] += weight * (end - last * length)
+                steps[first + 1] += weight
+                steps[last] -= weight
 
 
 class Occupancy:

@@ -1,4 +1,5 @@
 cimport cython
+from libc.stdint cimport int64_t
 
 cdef double _rounded_away(double one, double other, double total) noexcept
 
@@ -11,3 +12,4 @@ cdef class Sum:
 
 @cython.locals(numbers=double[::1])
 cpdef tuple sum_of(values)
+cpdef add_by_group(const int[::1] groups, const int64_t[:] values, int64_t[::1] counts, double[::1] sums)

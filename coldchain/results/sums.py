@@ -1,6 +1,7 @@
 """Sums that do not depend on the order of their terms, so that no result depends on how a run was cut up. Compiled."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,13 @@ def sum_of(values: Floats | Ints) -> Terms:
         low += _rounded_away(high, numbers[position], total)
         high = total
     return high, low
+
+
+def add_by_group(groups: Any, values: Any, counts: Any, sums: Any) -> None:
+    """In one pass, where NumPy would copy both arrays twice."""
+    for position in range(len(groups)):
+        counts[groups[position]] += 1
+        sums[groups[position]] += values[position]
 
 
 def _rounded_away(one: float, other: float, total: float) -> float:

@@ -12,6 +12,7 @@ from coldchain.errors import ColdchainError
 from coldchain.instance.census import Census
 from coldchain.results.groups import LatenciesByGroup
 from coldchain.results.meter import Reading
+from coldchain.results.occupancy import spread_spans
 from coldchain.units import TIME, Amount
 
 _MOST_INTERVALS = 100_000
@@ -37,24 +38,17 @@ class Intervals:
         return cls(census.first_arrival, length, count, census.jobs > limits.EXACT_JOBS)
 
     def number_of(self, times: Ints) -> Ints:
-        return (times - self.first) // self.length
+        numbers = times - self.first
+        numbers //= self.length
+        return numbers
 
     def covered(self, starts: Ints, ends: Ints, weights: Ints | None, since: int, until: int) -> Floats:
         """By interval: the sum of weight × time, over the parts of those spans from `since` until `until`."""
         since, until = max(since, self.first), min(until, self.first + self.count * self.length)
-        starts, ends = np.maximum(starts, since), np.minimum(ends, until)
-        if not (is_kept := starts < ends).all():
-            starts, ends, weights = starts[is_kept], ends[is_kept], None if weights is None else weights[is_kept]
-        # Each start adds its weight from then on, and each end takes it away.
-        total = np.zeros(self.count + 1)
-        for times, sign in ((starts, 1), (ends, -1)):
-            times -= self.first
-            number = times // self.length
-            times -= number * self.length
-            before = times if weights is None else times * weights.astype(np.float64)
-            level = np.bincount(number, weights, len(total)).cumsum()
-            total += sign * (level * float(self.length) - np.bincount(number, before, len(total)))
-        return total[:-1]
+        within, steps = np.zeros(self.count + 1), np.zeros(self.count + 1)
+        weights = np.zeros(0, np.int64) if weights is None else weights
+        spread_spans(starts, ends, weights, since, until, self.first, self.length, within, steps)
+        return np.asarray(within + steps.cumsum() * self.length)[:-1]
 
 
 class TimelineGauge:
@@ -66,7 +60,8 @@ class TimelineGauge:
 
     def add(self, reading: Reading) -> None:
         intervals, columns, has_ended = self._intervals, reading.columns, reading.latency > 0
-        self._latencies.add(intervals.number_of(columns.arrival[has_ended]), reading.latency[has_ended])
+        ended = slice(None) if has_ended.all() else has_ended
+        self._latencies.add(intervals.number_of(columns.arrival[ended]), reading.latency[ended])
         family, created, removed = map(reading.of_environments, ("family", "created", "removed"))
         started = intervals.number_of(created[reading.new_environments()])
         self._cold_starts += np.bincount(started[started < intervals.count], minlength=intervals.count)

@@ -26,7 +26,7 @@ class FamilyUse:
         until = reading.jobs.last_end if reading.until == NEVER else reading.until
         family, created, ready, removed = map(reading.of_environments, ("family", "created", "ready", "removed"))
         lives = (np.minimum(removed, until) - np.maximum(ready, reading.since)).clip(0)
-        setups = (ready - created) * (created > reading.since if reading.since else True)
+        setups = (ready - created) * (created > reading.since)
         work = columns.duration * (reading.latency > 0)[columns.job]
         is_permanent = reading.of_environments("permanent")[reading.of_tasks("environment")] != 0
         times = (

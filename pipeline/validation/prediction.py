@@ -93,7 +93,7 @@ class _Seen:
     def add(self, reading: Reading) -> None:
         self.latencies.append(reading.latency[reading.latency > 0])
         is_seen = reading.new_environments()
-        if reading.since == 0 and reading.until == NEVER:  # a stream's cold starts are compared with no log's
+        if reading.since < 0 and reading.until == NEVER:  # a stream's cold starts are compared with no log's
             is_seen &= _would_be_logged(reading, self._log)
         self.cold_starts.append(reading.of_environments("created")[is_seen])
 

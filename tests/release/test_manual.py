@@ -54,4 +54,4 @@ def test_examples(tmp_path, request, script, output, printed):
 
 @pytest.mark.parametrize("name", ["google_chains.toml", "google_dags.toml"])
 def test_example_studies_are_valid(name):
-    assert read_plan(ROOT / "examples" / name).baseline == "ow"
+    assert read_plan(ROOT / "examples" / name)[1].baseline == "ow"

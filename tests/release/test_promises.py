@@ -209,6 +209,14 @@ def test_a_version_2_schedule_opens_whole_and_is_what_its_platform_gives():
     assert stored.tasks["contention"].any() and stored.environments["permanent"].any()
 
 
+def test_a_version_3_schedule_has_its_attempts_and_an_earlier_one_lacks_only_when_they_were_placed():
+    stored, earlier = (coldchain.Schedule.load(HERE / version / "schedule") for version in ("v3", "v2"))
+    again = coldchain.schedule(V1 / "instance.parquet", platform=stored.metadata["platform"])
+    assert all(getattr(again, name).equals(getattr(stored, name)) for name in ("tasks", "attempts", "jobs"))
+    assert earlier.attempts["placed"].isna().all()
+    assert earlier.attempts.drop(columns="placed").equals(stored.attempts.drop(columns="placed"))
+
+
 def test_the_optional_parts_of_version_1_open_too():
     summary, study = coldchain.Profile.load(V1 / "summary"), coldchain.Study.load(V1 / "study-with-tails")
     assert coldchain.generate(summary, arrivals="per-family", tasks=20).jobs == 20
