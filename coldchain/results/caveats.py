@@ -102,10 +102,13 @@ def warn_of_caveats(results: pa.Table) -> None:
         warn(note)
 
 
-def warn_of_rare_tail(results: pa.Table) -> None:
-    if (jobs := pc.min(results["jobs"]).as_py()) and jobs < _JOBS_NEEDED["p999"]:
+def warn_of_rare_tail(results: pa.Table, is_wanted: bool) -> None:
+    """Unless p999 `is_wanted`, only where p99 is thin too: a program that never reads it may fail on any warning."""
+    jobs = pc.min(results["jobs"]).as_py()
+    if jobs and jobs < _JOBS_NEEDED["p999" if is_wanted else "p99"]:
         weak = "p999 rests" if jobs >= _JOBS_NEEDED["slowdown_p99"] else "p999 and slowdown_p99 rest"
-        warn(f"{weak} on under {JOBS_BEYOND} slower jobs. p999 needs {_JOBS_NEEDED['p999']:,} in all.", RareTailWarning)
+        needed = f"p99.9 needs {_JOBS_NEEDED['p999']:,} in all"
+        warn(f"{weak} on under {JOBS_BEYOND} slower jobs: {needed}.", RareTailWarning)
 
 
 def warn_of_workload(header: Header, platform: ResolvedPlatform) -> None:

@@ -8,7 +8,8 @@ from typing import Self
 import pandas as pd
 import pyarrow as pa
 
-from coldchain.errors import ColdchainError, choose
+from coldchain.errors import ColdchainError, choose, warn
+from coldchain.results.caveats import too_few_jobs
 from coldchain.results.metrics import SCHEMA, SHARES, TIMES
 from coldchain.units import ABSTRACT, MEBIBYTES, MEMORY, MICROSECONDS, TIME, format_number, format_time
 
@@ -67,4 +68,8 @@ def unmet(results: pd.DataFrame, requirements: str | Iterable[str]) -> list[str]
     parsed = [Requirement.parse(text) for text in ([requirements] if isinstance(requirements, str) else requirements)]
     if lacking := [one.metric for one in parsed if one.metric not in results]:
         raise ColdchainError(f"These results have no {lacking[0]}.")
+    if "jobs" in results:
+        others = [one.metric for one in parsed if one.metric not in ("p95", "p99")]  # the run has warned of those
+        for note in too_few_jobs(results["jobs"].min(), others):
+            warn(note)
     return [failure for _, row in results.iterrows() for one in parsed if (failure := one.failure(row))]

@@ -68,7 +68,7 @@ def simulate(
     run = {"policies": policies, "seed": seed, "knowledge": knowledge, "warmup": warmup, "slo": slo}
     spread = {"chunk": chunk, "workers": workers, "scheduler": scheduler}
     options: dict[str, Any] = {**cluster, **run, **spread, "schedule": schedule, "warm_from": warm_from}
-    return _simulated(instance, (None, None, None), **options).results
+    return _simulated(instance, None, **options).results
 
 
 def breakdown(
@@ -97,7 +97,7 @@ def breakdown(
 
 def _simulated(
     instance: InstanceLike | Stream,
-    asked: tuple[str | None, Amount | None, float | str | None],
+    asked: tuple[str | None, Amount | None, float | str | None] | None,
     *,
     platform: PlatformLike | None,
     machines: int | None,
@@ -128,7 +128,7 @@ def _simulated(
         require_applicable(policy, bool(setting.platform.keys.get("machines")), workload.time_unit)
     if warm_from is not None:
         setting = _begun_warm(setting, workload, chosen, warm_from)
-    details = Details.of(workload, *asked)
+    details = Details.of(workload, *asked) if asked else Details()
     if is_spread and isinstance(workload, Stream):
         spread = SpreadSimulator(workload, setting, chunk or CHUNK)
         with spread.on_workers(chosen, scheduler, workers):
@@ -143,7 +143,7 @@ def _simulated(
             runs = _run_and_store(simulator, chosen, details, Path(schedule))
     table = to_table([row for row, _ in runs])
     warn_of_caveats(table)
-    warn_of_rare_tail(table)
+    warn_of_rare_tail(table, is_wanted=asked is not None)
     if warm_from is None:
         warn_of_cold_beginning(workload.header, table)
     return Breakdown.of(to_frame(table), [tables for _, tables in runs])

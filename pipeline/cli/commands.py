@@ -77,7 +77,7 @@ def run(
 
     trace, workload = _with_cache(trace, no_cache), _with_shapes(workload, shapes_from)
     result_views.check_requirements(require, simulation)
-    with result_views.showing_what_is_firm(as_json, require):
+    with result_views.showing_what_is_firm(as_json):
         outcome = run_trace(
             adapter, source, trace, workload, Simulation(machines, capacity, seed, simulation, details), output
         )
@@ -170,7 +170,7 @@ def simulate(
     result_views.check_requirements(require, simulation)
     if file.is_dir():
         raise ColdchainError(f"{file} is a folder, not an instance. Make one from a profile with `coldchain generate`.")
-    with result_views.showing_what_is_firm(as_json, require):
+    with result_views.showing_what_is_firm(as_json):
         found = breakdown(file, machines=machines, capacity=capacity, seed=seed, **details, **options)
     result_views.show_results(found, as_json, require=require)
 

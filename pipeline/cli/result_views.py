@@ -34,10 +34,10 @@ def check_requirements(require: list[str] | None, simulation: dict[str, Any]) ->
 
 
 @contextmanager
-def showing_what_is_firm(as_json: bool, require: list[str] | None = None) -> Iterator[None]:
+def showing_what_is_firm(as_json: bool) -> Iterator[None]:
     """As text, the rarest percentiles are shown only if they have enough jobs, and so need no warning."""
     with warnings.catch_warnings():
-        if not as_json and not {"p999", "slowdown_p99"} & {Requirement.parse(text).metric for text in require or ()}:
+        if not as_json:
             warnings.simplefilter("ignore", RareTailWarning)
         yield
 

@@ -77,7 +77,7 @@ def study(
         notes = study_caveats(plan, table)
         for note in notes:
             warn(note)
-        warn_of_rare_tail(table)
+        warn_of_rare_tail(table, is_wanted=False)  # as the study's metric, it is among the notes
         finished = Study.of(tables, metadata, path=folder.path)
         if report and table["error"].null_count:
             from pipeline.reports.study_report import write_study_report  # matplotlib is slow to import

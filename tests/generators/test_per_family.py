@@ -100,7 +100,7 @@ def test_run_needs_no_instance_for_a_long_replay(azure_files, tmp_path, monkeypa
         patch.delattr("generators.building._Builder.instance")
         assert command_json(line) == whole
     monkeypatch.setattr("pipeline.end_to_end._REPORT_TASKS", 0)
-    monkeypatch.setattr("pipeline.end_to_end._SCHEDULED_TASKS", 0)
+    monkeypatch.setattr("pipeline.end_to_end._RERUN_TASKS", 0)
     assert command(f"{line} -o {tmp_path}/out").status == 0
     assert list(coldchain.Study.load(tmp_path / "out").results["p95"]) == [whole["results"][0]["p95"]]
 

@@ -177,7 +177,7 @@ def test_a_file_is_paced_to_each_load_and_users_text_stays_text(tmp_path):
     assert "<script" not in page and "&lt;script&gt;alert" in page and "<td>=1+1</td>" in page
     assert not re.search(r'(src|href)="(?!data:)', page)
     assert (
-        len(images := re.findall(r"base64,([^\"]+)", page)) == len(list((tmp_path / "s/figures").glob("*.pdf"))) == 12
+        len(images := re.findall(r"base64,([^\"]+)", page)) == len(list((tmp_path / "s/figures").glob("*.pdf"))) == 14
     )
     assert all(b"<svg" in base64.b64decode(image) for image in images)
     assert "'=1+1" in set(pd.read_csv(tmp_path / "s/results.csv")["workload"])

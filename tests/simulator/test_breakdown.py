@@ -273,8 +273,10 @@ def test_a_bad_question_is_refused(asked, message):
 
 @pytest.mark.parametrize(("jobs", "is_thin"), [(9999, True), (10_000, False)])
 def test_p999_is_warned_of_until_ten_jobs_lie_beyond_it(jobs, is_thin):
-    said = warnings_of(lambda: simulate(calls(range(jobs), 1, 0), platform={}, policies="fifo"))
-    assert ("p999 rests on under 10" in str(said)) == is_thin
+    run = (calls(range(jobs), 1, 0),), {"platform": {}, "policies": "fifo"}
+    assert ("p999 rests on under 10" in str(warnings_of(lambda: breakdown(*run[0], **run[1])))) == is_thin
+    assert not warnings_of(lambda: simulate(*run[0], **run[1]))
+    assert bool(warnings_of(lambda: coldchain.unmet(simulate(*run[0], **run[1]), "p999<=5"))) == is_thin
 
 
 def test_a_familys_speed_and_memory_are_as_if_the_instance_had_them():
