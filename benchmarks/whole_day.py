@@ -39,7 +39,7 @@ def replay_day(folder):
     options = {"platform": {}, "policies": "fifo", "keep_alive": CLUSTER["keep_alive"]}
     outcomes, simulation = [], Simulation(None, None, 0, options)
     cpu, wall = timed(lambda: outcomes.append(run_trace("azure-2019", folder, {}, {"replay": True}, simulation, None)))
-    return len(outcomes[0].instance), cpu, wall, peak_bytes() / 2**20, int(outcomes[0].results["p95"][0])
+    return len(outcomes[0].instance), cpu, wall, peak_bytes() / 2**20, int(outcomes[0].found.results["p95"][0])
 
 
 def simulate_file(path):

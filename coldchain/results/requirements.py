@@ -42,17 +42,20 @@ class Requirement:
             return MEMORY.parse(self.amount, memory_unit, what)
         if self.metric in TIMES and time_unit != ABSTRACT:
             return TIME.parse(self.amount, time_unit, what)
-        is_percent = self.metric in SHARES and self.amount.endswith("%")
+        is_share = self.metric in (*SHARES, "fairness")
+        is_percent = is_share and self.amount.endswith("%")
         number = re.sub(r",(?=\d{3}\b)", "", self.amount.removesuffix("%") if is_percent else self.amount).strip()
-        if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", number):
-            example = "a share such as 1%" if self.metric in SHARES else "a plain number"
+        is_number = re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", number)
+        if not is_number or (is_share and float(number) > (100 if is_percent else 1)):
+            example = "a share such as 1% or 0.01" if is_share else "a plain number"
             raise ColdchainError(f"{what} takes {example} here, not {self.amount!r}.")
         return float(number) / 100 if is_percent else float(number)
 
     def failure(self, row: "pd.Series[float]") -> str | None:
         """In words. A figure that is missing meets nothing."""
         value, bound = row[self.metric], self.bound(str(row["time_unit"]), str(row["memory_unit"]))
-        if pd.isna(value):
+        has_no_prices = self.metric == "cost" and value == 0 and pd.isna(row.get("cost_per_30_days"))
+        if pd.isna(value) or has_no_prices:
             return f"Under {row['policy']} there is no {self.metric} to check."
         if (value <= bound) if self.is_ceiling else (value >= bound):
             return None

@@ -8,7 +8,7 @@ import pandas as pd
 
 from coldchain import limits
 from coldchain.arrays import NEVER, Floats, Ints
-from coldchain.errors import ColdchainError
+from coldchain.errors import ColdchainError, warn
 from coldchain.instance.census import Census
 from coldchain.results.groups import LatenciesByGroup
 from coldchain.results.meter import Reading
@@ -33,6 +33,8 @@ class Intervals:
         length = TIME.parse(every, time_unit, "every")
         if length == 0:
             raise ColdchainError("every is the length of an interval, and must be above zero.")
+        if census.span == 0:
+            warn("All jobs arrive at once, so the timeline has only its first interval.")
         count = census.span // length + 1
         limits.require_within("Intervals (give a longer --every)", count, _MOST_INTERVALS)
         return cls(census.first_arrival, length, count, census.jobs > limits.EXACT_JOBS)
@@ -57,6 +59,9 @@ class TimelineGauge:
     def __init__(self, intervals: Intervals) -> None:
         self._intervals, self._latencies = intervals, LatenciesByGroup(intervals.count, intervals.is_binned)
         self._cold_starts, self._areas = np.zeros(intervals.count, np.int64), np.zeros((len(LEVELS), intervals.count))
+        # The last window's environments may outlast the run, whose end is known only once all its shares are in.
+        self._lasting: list[tuple[Ints, Ints, Ints, int]] = []
+        self._last_end = 0
 
     def add(self, reading: Reading) -> None:
         intervals, columns, has_ended = self._intervals, reading.columns, reading.latency > 0
@@ -71,27 +76,37 @@ class TimelineGauge:
             placed = np.where(reading.of_tasks("start") == NEVER, NEVER, placed)
         if columns.waiting_family >= 0:
             release, placed, end = (times[columns.family != columns.waiting_family] for times in (release, placed, end))
-        memory = columns.function_memory[family]
-        spans = (
-            (release, placed, None),
-            (placed, end, None),
-            (created, removed, np.sign(memory)),
-            (created, removed, memory),
+        self._areas[0] += intervals.covered(release, placed, None, reading.since, reading.until)
+        self._areas[1] += intervals.covered(placed, end, None, reading.since, reading.until)
+        self._last_end, memory = max(self._last_end, reading.jobs.last_end), columns.function_memory[family]
+        if reading.until == NEVER:
+            self._lasting.append((created.copy(), removed.copy(), memory, reading.since))
+        else:
+            self._areas[2:] += self._held(created, removed, memory, reading.since, reading.until)
+
+    def _held(self, created: Ints, removed: Ints, memory: Ints, since: int, until: int) -> Floats:
+        """Of environments, and of their memory."""
+        return np.array(
+            [self._intervals.covered(created, removed, one, since, until) for one in (np.sign(memory), memory)]
         )
-        for area, (starts, ends, weights) in zip(self._areas, spans, strict=True):
-            area += intervals.covered(starts, ends, weights, reading.since, reading.until)
 
     def merge(self, other: Self) -> None:
         self._latencies.merge(other._latencies)
         self._cold_starts += other._cold_starts
         self._areas += other._areas
+        self._lasting += other._lasting
+        self._last_end = max(self._last_end, other._last_end)
 
     def table(self) -> pd.DataFrame:
-        """A row for each interval. Latencies are of the jobs that arrived in it, and LEVELS are means over it."""
+        """A row for each interval. Latencies are of the jobs that arrived in it, and LEVELS are its means."""
         intervals, counts = self._intervals, self._latencies.counts
         columns = {"start": np.arange(intervals.count) * intervals.length, "jobs": counts}
         for name, values in self._latencies.figures("p95", "p99").items():
             columns[name] = np.full(intervals.count, np.nan)
             columns[name][counts > 0] = values
-        levels = dict(zip(LEVELS, self._areas / intervals.length, strict=True))
+        areas = self._areas.copy()
+        for environments in self._lasting:
+            areas[2:] += self._held(*environments, self._last_end)
+        lengths = (self._last_end - intervals.first - columns["start"]).clip(1, intervals.length)
+        levels = dict(zip(LEVELS, areas / lengths, strict=True))
         return pd.DataFrame(columns | {"cold_starts": self._cold_starts} | levels)

@@ -188,7 +188,8 @@ class Findings:
         return self.with_currency(self.metric, format_number(value / size) + ending)
 
     def _case_in_words(self, case: Case) -> str:
-        return self.describe(case, self.varied) or str(case["policy"])
+        has_rivals = self.summary["policy"].nunique() > 1
+        return self.describe(case, ["policy", *self.varied] if has_rivals else self.varied) or str(case["policy"])
 
     @cached_property
     def currency(self) -> str:

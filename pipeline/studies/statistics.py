@@ -56,6 +56,8 @@ def summarize(results: pd.DataFrame, case: list[str], own: Sequence[str] = ()) -
     more = [name for name in (*_OTHERS, *TAIL_FIGURES) if name in results]
     by_chance = _changes_with_seed(results, case, [*METRICS, *more, *own])
     ends = intervals(results[more], keys, by_chance).drop(columns="seeds").clip(lower=0)
+    highs = [f"{name}_high" for name in (*SHARES, "fairness") if name in more]
+    ends[highs] = ends[highs].clip(upper=1)
     parts = [summary, averages, ends.drop(columns=["slowdown", "cold_starts"])]
     parts += [intervals(results[list(own)], keys, by_chance).drop(columns="seeds")] if own else []
     summary = pd.concat([part.reset_index(drop=True) for part in parts], axis=1).set_axis(summary.index)
@@ -84,10 +86,16 @@ def log_ratios(results: pd.DataFrame, case: list[str], baseline: str, figures: l
 
 
 def _log(results: pd.DataFrame, figure: str) -> "pd.Series[float]":
-    """A count or a share may be 0, so each gains half of one. Any other figure has no ratio unless it is above 0."""
+    """A share gains half a job, and a count that can be 0 half of one. Any other figure that reaches 0 has no ratios.
+
+    To leave out only the runs where it does would favour whichever policy is worse in them.
+    """
     values = results[figure].astype(float)
-    values += 0.5 / results["jobs"] if figure in SHARES else 0.5 if figure == "cold_starts" else 0
-    return values.where(values > 0).apply(np.log)
+    if figure in SHARES:
+        values += 0.5 / results["jobs"]
+    elif figure == "cold_starts" or (values.min() == 0 and (values.dropna() % 1 == 0).all()):
+        values += 0.5
+    return values.apply(np.log) if values.min() > 0 else values * np.nan
 
 
 def compare(results: pd.DataFrame, case: list[str], baseline: str, figures: list[str]) -> pd.DataFrame:

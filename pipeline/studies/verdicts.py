@@ -55,7 +55,12 @@ class Verdicts:
             return f"No run has a {metric}."
         low, high = (shown(rows[metric].iloc[end]) for end in (0, -1))
         if low == high:
-            return f"With no pair of policies to compare, {metric} is {low}."
+            alone = rows["policy"].nunique() == 1
+            return (
+                f"With no pair of policies to compare, {metric} is {low}."
+                if alone
+                else f"{metric} is {low} throughout."
+            )
         least, most = self._tied(rows), self._tied(rows[::-1])
         if len(least) == len(rows) or rows.index[-1] in least.index:
             return f"No case clearly differs on {metric}: it is from {low} to {high}, and their intervals overlap."

@@ -84,6 +84,8 @@ def validate(
     cold = observed.cold_starts["arrival"].to_numpy(float) if observed.has_cold and is_its_replay else None
     result = _compared(source, latencies, cold, prediction, notes)
     if prediction.tables:
+        if len(prediction.rows) > 1:
+            notes.append("The predicted details are of the first of those runs.")
         result = replace(result, **_both_sides(observed_breakdown(source, by, every, blame), prediction))
     if result.far:
         advice = ": try coldchain calibrate" if observed.has_cold or source.facts.adapter not in SPAN_ADAPTERS else ""

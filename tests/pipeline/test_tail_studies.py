@@ -13,6 +13,7 @@ from coldchain import ColdchainError, Study, plots, study
 from coldchain.instance.stream import Stream
 from pipeline.studies import cases, workloads
 from pipeline.studies.findings import Findings
+from pipeline.studies.statistics import compare
 from pipeline.studies.verdicts import Verdicts
 from tests.support.command import command
 from tests.support.manual import ROOT
@@ -320,3 +321,11 @@ def test_strict_makes_far_and_not_found_fail(tmp_path):
     ):
         assert (command(line).status, command(f"{line} --strict").status) == (0, status), line
     assert command(f"run table {ROOT / 'tests/release/v1/log.csv'} --replay --require 'mean<=1us'").status == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "ratio"), [([4, 1, 0, 3], (1.5 / 4.5 * 3.5 / 0.5) ** 0.5), ([4, 1, 0, 2.5], np.nan)]
+)
+def test_no_seed_is_left_out_of_a_ratio_for_being_zero(values, ratio):
+    runs = pd.DataFrame({"case": 0, "seed": [0, 0, 1, 1], "policy": ["a", "b"] * 2, "saturated": False, "mine": values})
+    assert compare(runs, ["case"], "a", ["mine"])["mine"][1] == pytest.approx(ratio, nan_ok=True)

@@ -142,8 +142,9 @@ def test_the_timeline_is_that_of_the_schedule():
                 (row.environments, environments["created"], removed, 1),
                 (row.memory, environments["created"], removed, memory.astype(int)),
             ):
-                overlap = (np.minimum(ends, ticks.stop) - np.maximum(starts, ticks.start)).clip(lower=0)
-                assert level == pytest.approx((overlap * weights).sum() / 5)
+                stop = min(ticks.stop, run.tasks["end"].max())
+                overlap = (np.minimum(ends, stop) - np.maximum(starts, ticks.start)).clip(lower=0)
+                assert level == pytest.approx((overlap * weights).sum() / (stop - ticks.start))
 
 
 @pytest.mark.parametrize("percent", [50, 99])
@@ -234,6 +235,8 @@ def ten_calls(tmp_path):
         ("'p50<=1s' --require 'cold_starts>=2'", 3),
         ("'cold_share<=0.09'", 3),
         ("'cost_per_30_days<=5'", 3),
+        ("'cost<=5'", 3),
+        ("'slo_misses<=5'", 1),
         ("'p99<=2'", 1),
         ("'p99<2s'", 1),
         ("'p98<=2s'", 1),
