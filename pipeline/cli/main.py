@@ -6,7 +6,7 @@ import sys
 import typer
 
 from coldchain.errors import ColdchainError
-from pipeline.cli import commands, live_commands, terminal
+from pipeline.cli import commands, live_commands, platform_commands, terminal
 from pipeline.cli.flags import with_flags
 
 app = typer.Typer(
@@ -16,9 +16,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = "demo run ingest generate simulate inspect study size platform calibrate validate export"
-for _name in _COMMANDS.split():
-    app.command(_name)(with_flags(getattr(commands, _name)))
+for _module, _names in (
+    (commands, "demo run ingest generate simulate inspect study"),
+    (platform_commands, "size platform calibrate validate"),
+    (commands, "export"),
+):
+    for _name in _names.split():
+        app.command(_name)(with_flags(getattr(_module, _name)))
 app.command("stub")(live_commands.stub)
 app.command("replay", context_settings={"allow_extra_args": True})(live_commands.replay)
 
