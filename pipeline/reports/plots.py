@@ -122,9 +122,9 @@ def gantt(schedule: Schedule, *, ax: Axes | None = None) -> Axes:
 def distribution(
     subject: InstanceLike | Profile, profile: ProfileLike, field: str = "duration", *, ax: Axes | None = None
 ) -> Axes:
-    """A field beside the trace's: duration, memory, setup, size, depth, width or gaps."""
+    """A field beside the trace's: any that `fidelity` compares by KS, such as `critical_path`, or `gaps`."""
     ours, source = samples(open_either(subject), as_profile(profile))
-    fields = {name: name for name in fidelity_report.shared_fields(ours, source)}
+    fields = {name.replace("_", "-"): name for name in fidelity_report.shared_fields(ours, source)}
     return _draw(ax, fidelity_report.draw_distribution, ours, source, choose("field", field, fields))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 import coldchain
 from coldchain import ColdchainError, ColdchainWarning, Instance, Profile, fidelity, generate, ingest, simulate
@@ -331,3 +332,13 @@ def test_a_round_of_draws_takes_each_part_once(counts, reach, seed):
         parts = (shares[groups == group] * count).astype(int)
         assert sorted(parts) == list(range(count))
         assert abs(parts - np.arange(count)).max() < (reach or count)
+
+
+@pytest.mark.parametrize("field", ["critical_path", "slowest_to_median"])
+def test_a_figure_of_whole_jobs_ends_where_their_values_do(pipelines, field):
+    replay = generate(pipelines["full"], replay=True)
+    axes = coldchain.plots.distribution(replay, pipelines["full"], field, ax=Figure().subplots())
+    jobs = replay.to_frame().groupby("job")["duration"]
+    longest = simulate(generate(pipelines["full"], replay=True, setup="0"), platform={}, policies="fifo")["max"][0]
+    wanted = longest / 1e6 if field == "critical_path" else (jobs.max() / jobs.median()).max()
+    assert [line.get_xdata().max() for line in axes.lines] == pytest.approx([wanted] * 2)
