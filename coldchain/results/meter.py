@@ -53,7 +53,7 @@ class Reading:
 
     def new_environments(self) -> Flags:
         """By environment: whether it was a cold start, made in this window's time."""
-        is_new = self.of_environments("family") != self.columns.waiting_family
+        is_new = self.of_environments("pool") != self.columns.waiting_family
         if self.since >= 0:
             return np.asarray(is_new & (self.of_environments("created") > self.since))
         is_new[: self.records.initial] = False

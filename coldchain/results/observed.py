@@ -94,4 +94,4 @@ def _environments(columns: Columns, log: Observations, start: Ints) -> tuple[Int
     np.maximum.at(ready, environment[cold.index], start[cold.index])
     family, nothing = np.append(0, columns.family[firsts.index]).astype(np.int32), np.zeros(len(ready), np.int32)
     times = {"created": created, "ready": ready, "removed": ready}
-    return environment, {"family": family, "machine": nothing, "permanent": nothing, **times}
+    return environment, {"pool": family, "machine": nothing, "permanent": nothing, **times}

@@ -50,7 +50,7 @@ class Occupancy:
         total, exact = Sum(), 0.0
         for entry in range(records.environments):
             time = max(min(records.removed[entry], until) - max(records.ready[entry], since), 0)
-            exact = _added(total, exact, 1.0 * self.memory[records.family[entry]] * time)
+            exact = _added(total, exact, 1.0 * self.memory[records.pool[entry]] * time)
         total.add(exact)
         return total.terms()
 
@@ -59,7 +59,7 @@ class Occupancy:
         total, exact = Sum(), 0.0
         for entry in range(records.environments):
             time = max(min(records.ready[entry], until) - max(records.created[entry], since), 0)
-            exact = _added(total, exact, 1.0 * self.memory[records.family[entry]] * time)
+            exact = _added(total, exact, 1.0 * self.memory[records.pool[entry]] * time)
         total.add(exact)
         return total.terms()
 
@@ -88,7 +88,7 @@ class Occupancy:
                 if only_permanent and not records.permanent[entry]:
                     continue
                 time = max(end - max(records.start[task], covered[entry], since), 0)
-                exact = _added(total, exact, 1.0 * self.memory[records.family[entry]] * time)
+                exact = _added(total, exact, 1.0 * self.memory[records.pool[entry]] * time)
                 covered[entry] = max(covered[entry], end)
         total.add(exact)
         return total.terms()

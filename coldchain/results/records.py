@@ -22,13 +22,13 @@ class Records:
         self.transfer: memoryview = tasks["transfer"].data
         self.contention: memoryview = tasks["contention"].data
         # By environment
-        self.family: memoryview = environments["family"].data
+        self.pool: memoryview = environments["pool"].data
         self.machine: memoryview = environments["machine"].data
         self.created: memoryview = environments["created"].data
         self.ready: memoryview = environments["ready"].data
         self.removed: memoryview = environments["removed"].data  # NEVER for one that stays
         self.permanent: memoryview = environments["permanent"].data
-        self.environments = len(self.family)  # how many of those rows are filled
+        self.environments = len(self.pool)  # how many of those rows are filled
         self.cold_starts = self.environments - initial  # in the whole run so far
         self.peak_in_flight = 0  # likewise
         self.initial = initial  # how many of the first were there at the start, and so were no cold starts

@@ -149,7 +149,7 @@ def _tasks(reading: Reading) -> dict[str, Any]:
 def _environments(reading: Reading) -> dict[str, Any]:
     family, machine, created, ready, removed, permanent = (
         reading.of_environments(name).astype(np.int64)
-        for name in ("family", "machine", "created", "ready", "removed", "permanent")
+        for name in ("pool", "machine", "created", "ready", "removed", "permanent")
     )
     return {
         "environment": np.arange(len(ready)),

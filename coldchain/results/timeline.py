@@ -67,7 +67,7 @@ class TimelineGauge:
         intervals, columns, has_ended = self._intervals, reading.columns, reading.latency > 0
         ended = slice(None) if has_ended.all() else has_ended
         self._latencies.add(intervals.number_of(columns.arrival[ended]), reading.latency[ended])
-        family, created, removed = map(reading.of_environments, ("family", "created", "removed"))
+        family, created, removed = map(reading.of_environments, ("pool", "created", "removed"))
         started = intervals.number_of(created[reading.new_environments()])
         self._cold_starts += np.bincount(started[started < intervals.count], minlength=intervals.count)
 

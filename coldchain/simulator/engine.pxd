@@ -28,7 +28,7 @@ cdef class Engine:
     cdef object report
     cdef int unreported
 
-    @cython.locals(family=int, machine=int, permanent=bint)
+    @cython.locals(pool=int, machine=int, permanent=bint)
     cpdef begin(self, Scheduler scheduler, int64_t first_arrival, report)
     cpdef admit(self)
     cpdef carry_over(self, carry, platform)

@@ -40,8 +40,8 @@ class Engine:
         )
         self.cluster.loads.is_counted = False
         scheduler.begin()
-        for family, machine, permanent in self.initial:
-            self._idle_if_unused(self.environments.provision(family, machine, permanent), False)
+        for pool, machine, permanent in self.initial:
+            self._idle_if_unused(self.environments.provision(pool, machine, permanent), False)
 
     def admit(self) -> None:
         """Run until every job of the window has arrived, and the scheduler has acted on the last."""

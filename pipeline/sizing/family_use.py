@@ -24,7 +24,7 @@ class FamilyUse:
             self._add_blame(reading, number, time)
         columns, families = reading.columns, len(self.waited_for_setup)
         until = reading.jobs.last_end if reading.until == NEVER else reading.until
-        family, created, ready, removed = map(reading.of_environments, ("family", "created", "ready", "removed"))
+        family, created, ready, removed = map(reading.of_environments, ("pool", "created", "ready", "removed"))
         lives = (np.minimum(removed, until) - np.maximum(ready, reading.since)).clip(0)
         setups = (ready - created) * (created > reading.since)
         work = columns.duration * (reading.latency > 0)[columns.job]

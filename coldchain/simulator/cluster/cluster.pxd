@@ -30,8 +30,8 @@ cdef class Cluster:
     cdef int in_flight
     cdef readonly int peak_in_flight
 
-    cdef int create(self, int family, int machine) except -1
-    cdef int prewarm(self, int family, int machine) except -1
+    cdef int create(self, int pool, int machine) except -1
+    cdef int prewarm(self, int pool, int machine) except -1
     cdef int assign(self, int task, int slot) except -1
     cdef int free_place(self, int task) except -1
     cdef int launch(self, int task) except -1

@@ -40,20 +40,17 @@ class Cluster:
         self.transfer: memoryview = blank(len(self.output), np.int64)
         self.contention: memoryview = blank(len(self.processors.cpu), np.int64)
 
-    def create(self, family: int, machine: int) -> int:
+    def create(self, pool: int, machine: int) -> int:
         """A new environment for a task that is about to be assigned. Returns its slot."""
-        slot = self.environments.create(family, machine)
+        slot = self.environments.create(pool, machine)
         # With one place, it is full until that task ends, so the end of its setup changes nothing.
-        if (
-            self.environments.by_family[family].concurrency > 1
-            and self.environments.by_slot[slot].ready > self.tasks.now
-        ):
+        if self.environments.by_pool[pool].concurrency > 1 and self.environments.by_slot[slot].ready > self.tasks.now:
             self._plan(self.environments.by_slot[slot].ready, slot, SETUP_ENDS | slot)
         return slot
 
-    def prewarm(self, family: int, machine: int) -> int:
+    def prewarm(self, pool: int, machine: int) -> int:
         """A new environment for no task yet."""
-        slot = self.environments.create(family, machine)
+        slot = self.environments.create(pool, machine)
         self._plan(self.environments.by_slot[slot].ready, slot, SETUP_ENDS | slot)
         return slot
 
@@ -64,7 +61,7 @@ class Cluster:
         environments.take_place(slot)
         if self.loads.is_counted:
             self.loads.count(task, 1)
-        if environments.by_slot[slot].taken <= environments.by_family[environments.by_slot[slot].family].concurrency:
+        if environments.by_slot[slot].taken <= environments.by_pool[environments.by_slot[slot].pool].concurrency:
             self._give_place(task, slot)
         else:
             self.lines.join(slot, task)
@@ -72,7 +69,7 @@ class Cluster:
     def free_place(self, task: int) -> None:
         slot = self.tasks.row[task].slot
         self.environments.free_place(slot)
-        self.in_flight -= self.tasks.row[task].family != self.environments.waiting_family
+        self.in_flight -= self.tasks.row[task].pool != self.environments.waiting_pool
         if self.loads.is_counted:
             self.loads.count(task, -1)
         if self.environments.by_slot[slot].taken and self.lines.length[slot]:
@@ -132,7 +129,7 @@ class Cluster:
     def _give_place(self, task: int, slot: int) -> None:
         if self.notes_places:
             self.placed[task] = self.tasks.now
-        self.in_flight += self.tasks.row[task].family != self.environments.waiting_family
+        self.in_flight += self.tasks.row[task].pool != self.environments.waiting_pool
         self.tasks.row[task].start = max(self.tasks.now, self.environments.by_slot[slot].ready)
         if self.tasks.row[task].release != NEVER:
             self.launch(task)

@@ -11,16 +11,16 @@ cdef int64_t NEVER, _MOST, _PERMANENT_BONUS
 
 cdef struct SlotRow:
     int64_t ready, last_use, use_order
-    int family, machine, number, entry, taken, is_idle, is_in_line, is_permanent, is_retired
+    int pool, machine, number, entry, taken, is_idle, is_in_line, is_permanent, is_retired
 
-cdef struct FamilyRow:
+cdef struct PoolRow:
     int64_t memory, setup, concurrency, minimum, maximum, on_demand_limit, vacancy_changes
     double setup_spread
     int alive, retired, is_ranked, is_watched, is_changed, is_resized
 
 cdef struct LogRow:
     int64_t created, ready, removed
-    int family, machine, permanent
+    int pool, machine, permanent
 
 @cython.final
 cdef class Environments:
@@ -33,9 +33,9 @@ cdef class Environments:
     cdef bint offers_unready
     cdef Rings alive_of, idle_of, idle_on, eviction_line
     cdef readonly int slots, created, logged, cold_starts
-    cdef int used_slots, free_count, changes, resized_count, waiting_family
+    cdef int used_slots, free_count, changes, resized_count, waiting_pool
     cdef int64_t uses
-    cdef FamilyRow[::1] by_family
+    cdef PoolRow[::1] by_pool
     cdef SlotRow[::1] by_slot
     cdef int[::1] changed, resized, free_slots
     cdef readonly object table
@@ -43,16 +43,16 @@ cdef class Environments:
 
     @cython.locals(ranked=bint)
     cdef int reset(self, Preference preference, bint watch_all, bint on_demand, bint offers_unready) except -1
-    cdef int vacancy(self, int family) noexcept
-    cdef int other_vacancy(self, int family, int slot) noexcept
-    cdef int next_alive(self, int family, int slot) noexcept
+    cdef int vacancy(self, int pool) noexcept
+    cdef int other_vacancy(self, int pool, int slot) noexcept
+    cdef int next_alive(self, int pool, int slot) noexcept
     cdef int next_resized(self) noexcept
     cdef bint has_place(self, int slot) noexcept
-    cdef int vacancy_on(self, int machine, int family) noexcept
+    cdef int vacancy_on(self, int machine, int pool) noexcept
     cdef int list_idle(self, int machine, int[::1] into) noexcept
     @cython.locals(setup=int64_t)
-    cdef int create(self, int family, int machine) except -1
-    cdef int provision(self, int family, int machine, bint permanent) except -1
+    cdef int create(self, int pool, int machine) except -1
+    cdef int provision(self, int pool, int machine, bint permanent) except -1
     cdef void take_place(self, int slot) noexcept
     cdef void free_place(self, int slot) noexcept
     cdef void note_use(self, int slot) noexcept
@@ -62,11 +62,11 @@ cdef class Environments:
     cdef void remove_oldest(self, int machine, int64_t need) noexcept
     @cython.locals(new_entry=cython.int[::1], kept=int)
     cdef int carry_over(self) except -1
-    cdef inline int _add(self, int family, int machine, int64_t ready, bint permanent) except -1
-    cdef inline void _resize(self, int family, int change) noexcept
+    cdef inline int _add(self, int pool, int machine, int64_t ready, bint permanent) except -1
+    cdef inline void _resize(self, int pool, int change) noexcept
     cdef int _check_limits_and_grow_log(self) except -1
-    cdef inline int _last_idle(self, int family) noexcept
+    cdef inline int _last_idle(self, int pool) noexcept
     cdef inline void _unlist(self, int slot) noexcept
     @cython.locals(had_none=bint, was_offered=bint, is_open=bint)
     cdef void _rerank(self, int slot, bint is_alive) noexcept
-    cdef inline void _note_change(self, int family) noexcept
+    cdef inline void _note_change(self, int pool) noexcept

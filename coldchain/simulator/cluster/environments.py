@@ -24,7 +24,7 @@ class SlotFields:
     ready: int
     last_use: int
     use_order: int
-    family: Int32
+    pool: Int32
     machine: Int32
     number: Int32
     entry: Int32  # its row in the log
@@ -35,7 +35,7 @@ class SlotFields:
     is_retired: Int32  # it takes no more tasks, and goes when it falls idle
 
 
-class FamilyFields:
+class PoolFields:
     memory: int
     setup: int
     concurrency: int
@@ -56,7 +56,7 @@ class LogFields:
     created: int
     ready: int
     removed: int
-    family: Int32
+    pool: Int32
     machine: Int32
     permanent: Int32
 
@@ -68,26 +68,26 @@ class Environments:
     """
 
     def __init__(self, tasks: Tasks, platform: ResolvedPlatform, seed: int, most: int) -> None:
-        columns, families = tasks.columns, tasks.families
+        columns, pools = tasks.columns, tasks.pools
         self.tasks, self.seed = tasks, seed
         self.machines: Machines = Machines(platform)
         self.slots = min(most, int((np.asarray(self.machines.capacity) // columns.memory.min()).sum()))
-        self.idle_of: Rings = Rings(families, self.slots)  # by family, in order of last use
-        self.alive_of: Rings = Rings(families, self.slots)  # by number
+        self.idle_of: Rings = Rings(pools, self.slots)  # by pool, in order of last use
+        self.alive_of: Rings = Rings(pools, self.slots)  # by number
         self.idle_on: Rings = Rings(self.machines.count, self.slots)
         self.eviction_line: Rings = Rings(self.machines.count, self.slots)  # of the idle ones that a rule has ranked
-        self.vacancies: Vacancies = Vacancies(families, self.machines.count, self.slots)
+        self.vacancies: Vacancies = Vacancies(pools, self.machines.count, self.slots)
         self.draws: Draws = Draws("setup", seed, columns.family_list if platform.setup_spread.any() else [])
-        table = blank_table(FamilyFields, families)
+        table = blank_table(PoolFields, pools)
         table["memory"] = columns.memory
         for name in ("setup", "setup_spread", "concurrency", "minimum", "maximum"):
             table[name] = getattr(platform, name)
-        self.by_family = as_rows(FamilyFields, table)
-        # The watched families whose first vacancy came or whose last one went, since `changes` was zeroed.
-        self.changed: memoryview = blank(families, np.int32)
-        # The families that have gained or lost an environment, until `next_resized` gives them.
-        self.resized: memoryview = blank(families, np.int32)
-        self.waiting_family = columns.waiting_family
+        self.by_pool = as_rows(PoolFields, table)
+        # The watched pools whose first vacancy came or whose last one went, since `changes` was zeroed.
+        self.changed: memoryview = blank(pools, np.int32)
+        # The pools that have gained or lost an environment, until `next_resized` gives them.
+        self.resized: memoryview = blank(pools, np.int32)
+        self.waiting_pool = columns.waiting_family
         self.by_slot = blank_rows(SlotFields, self.slots)
         self.free_slots: memoryview = blank(self.slots, np.int32)
         self.table = unset_table(LogFields, tasks.count + 1)
@@ -105,56 +105,54 @@ class Environments:
         self.eviction_line.clear()
         self.vacancies.clear()
         self.draws.reset()
-        for family in range(self.tasks.families):
-            self.by_family[family].alive = self.by_family[family].is_changed = self.by_family[family].is_resized = 0
-            self.by_family[family].retired = 0
-            self.by_family[family].on_demand_limit = self.by_family[family].maximum if on_demand else 0
+        for pool in range(self.tasks.pools):
+            self.by_pool[pool].alive = self.by_pool[pool].is_changed = self.by_pool[pool].is_resized = 0
+            self.by_pool[pool].retired = 0
+            self.by_pool[pool].on_demand_limit = self.by_pool[pool].maximum if on_demand else 0
             ranked = (
-                self.by_family[family].concurrency > 1
-                or self.by_family[family].minimum > 0
-                or not preference.follows_last_use
+                self.by_pool[pool].concurrency > 1 or self.by_pool[pool].minimum > 0 or not preference.follows_last_use
             )
-            self.by_family[family].is_ranked = ranked
-            self.by_family[family].is_watched = watch_all or ranked or self.by_family[family].on_demand_limit != NEVER
+            self.by_pool[pool].is_ranked = ranked
+            self.by_pool[pool].is_watched = watch_all or ranked or self.by_pool[pool].on_demand_limit != NEVER
 
-    def vacancy(self, family: int) -> int:
-        """The slot of the family's preferred environment with a free place, or -1."""
-        return self.vacancies.best(family) if self.by_family[family].is_ranked else self._last_idle(family)
+    def vacancy(self, pool: int) -> int:
+        """The slot of the pool's preferred environment with a free place, or -1."""
+        return self.vacancies.best(pool) if self.by_pool[pool].is_ranked else self._last_idle(pool)
 
-    def other_vacancy(self, family: int, slot: int) -> int:
-        """For going through the family's vacancies, the latest first. Give -1 to begin, and get -1 at the end."""
-        rings = self.vacancies.of_family if self.by_family[family].is_ranked else self.idle_of
-        slot = rings.link[slot if slot >= 0 else self.slots + family].older
+    def other_vacancy(self, pool: int, slot: int) -> int:
+        """For going through the pool's vacancies, the latest first. Give -1 to begin, and get -1 at the end."""
+        rings = self.vacancies.of_pool if self.by_pool[pool].is_ranked else self.idle_of
+        slot = rings.link[slot if slot >= 0 else self.slots + pool].older
         return slot if slot < self.slots else -1
 
-    def next_alive(self, family: int, slot: int) -> int:
+    def next_alive(self, pool: int, slot: int) -> int:
         """The same for all its environments, by number."""
-        slot = self.alive_of.link[slot if slot >= 0 else self.slots + family].newer
+        slot = self.alive_of.link[slot if slot >= 0 else self.slots + pool].newer
         return slot if slot < self.slots else -1
 
     def next_resized(self) -> int:
-        """A family that has gained or lost an environment since this last gave it, or -1."""
+        """A pool that has gained or lost an environment since this last gave it, or -1."""
         if self.resized_count == 0:
             return -1
         self.resized_count -= 1
-        self.by_family[self.resized[self.resized_count]].is_resized = False
+        self.by_pool[self.resized[self.resized_count]].is_resized = False
         return self.resized[self.resized_count]
 
     def has_place(self, slot: int) -> bool:
         """Whether it is set up, and can start a task now."""
         return (
-            self.by_slot[slot].taken < self.by_family[self.by_slot[slot].family].concurrency
+            self.by_slot[slot].taken < self.by_pool[self.by_slot[slot].pool].concurrency
             and self.by_slot[slot].ready <= self.tasks.now
             and not self.by_slot[slot].is_retired
         )
 
-    def vacancy_on(self, machine: int, family: int) -> int:
-        if self.vacancy(family) < 0 or self.machines.boundless:
-            return self.vacancy(family)
-        if self.by_family[family].is_ranked:
-            return self.vacancies.best_on(machine, family)
+    def vacancy_on(self, machine: int, pool: int) -> int:
+        if self.vacancy(pool) < 0 or self.machines.boundless:
+            return self.vacancy(pool)
+        if self.by_pool[pool].is_ranked:
+            return self.vacancies.best_on(machine, pool)
         slot = self.idle_on.link[self.slots + machine].older
-        while slot < self.slots and self.by_slot[slot].family != family:
+        while slot < self.slots and self.by_slot[slot].pool != pool:
             slot = self.idle_on.link[slot].older
         return slot if slot < self.slots else -1
 
@@ -168,27 +166,27 @@ class Environments:
             slot = self.idle_on.link[slot].newer
         return count
 
-    def create(self, family: int, machine: int) -> int:
+    def create(self, pool: int, machine: int) -> int:
         """Begin a cold start, and return its slot."""
-        setup = self.by_family[family].setup
-        self.cold_starts += family != self.waiting_family
-        if self.by_family[family].setup_spread > 0:
-            factor = math.exp(self.by_family[family].setup_spread * _NORMAL.inv_cdf(self.draws.uniform(family)))
+        setup = self.by_pool[pool].setup
+        self.cold_starts += pool != self.waiting_pool
+        if self.by_pool[pool].setup_spread > 0:
+            factor = math.exp(self.by_pool[pool].setup_spread * _NORMAL.inv_cdf(self.draws.uniform(pool)))
             setup = min(round(setup * factor), limits.TIME)
-        return self._add(family, machine, self.tasks.now + setup, False)
+        return self._add(pool, machine, self.tasks.now + setup, False)
 
-    def provision(self, family: int, machine: int, permanent: bool) -> int:
+    def provision(self, pool: int, machine: int, permanent: bool) -> int:
         """Add one that is set up at once."""
-        return self._add(family, machine, self.tasks.now, permanent)
+        return self._add(pool, machine, self.tasks.now, permanent)
 
     def take_place(self, slot: int) -> None:
         """Count one more task, which has a place or else waits in line for one."""
-        family = self.by_slot[slot].family
+        pool = self.by_slot[slot].pool
         if self.by_slot[slot].is_idle:
             self._unlist(slot)
-            self.machines.room.add(self.by_slot[slot].machine, -self.by_family[family].memory)
+            self.machines.room.add(self.by_slot[slot].machine, -self.by_pool[pool].memory)
         self.by_slot[slot].taken += 1
-        if self.by_family[family].is_ranked:
+        if self.by_pool[pool].is_ranked:
             self._rerank(slot, True)
 
     def free_place(self, slot: int) -> None:
@@ -198,32 +196,32 @@ class Environments:
     def note_use(self, slot: int) -> None:
         """Its setup or a task has ended. Calls come in order of (time, number)."""
         self.by_slot[slot].last_use = self.tasks.now
-        if self.by_family[self.by_slot[slot].family].is_ranked:
+        if self.by_pool[self.by_slot[slot].pool].is_ranked:
             self.uses += 1
             self.by_slot[slot].use_order = self.uses
             self._rerank(slot, True)
 
     def make_idle(self, slot: int) -> None:
         """Make a slot idle, just after noting its use. That keeps the lists sorted."""
-        family, machine = self.by_slot[slot].family, self.by_slot[slot].machine
-        if self.by_family[family].is_watched and self._last_idle(family) < 0:
-            self._note_change(family)
+        pool, machine = self.by_slot[slot].pool, self.by_slot[slot].machine
+        if self.by_pool[pool].is_watched and self._last_idle(pool) < 0:
+            self._note_change(pool)
         self.by_slot[slot].is_idle, self.by_slot[slot].is_in_line = True, False
         if self.machines.changes:
             self.machines.note_change(machine)
-        self.idle_of.append(family, slot)
+        self.idle_of.append(pool, slot)
         if not self.machines.boundless:  # where nothing is evicted or looked for by machine
             self.idle_on.append(machine, slot)
-        self.machines.room.add(machine, self.by_family[family].memory)
+        self.machines.room.add(machine, self.by_pool[pool].memory)
 
     def remove(self, slot: int, time: int) -> None:
-        family = self.by_slot[slot].family
+        pool = self.by_slot[slot].pool
         self._unlist(slot)
-        if self.by_family[family].is_ranked:
+        if self.by_pool[pool].is_ranked:
             self._rerank(slot, False)
-        self.machines.unused.add(self.by_slot[slot].machine, self.by_family[family].memory)
-        self._resize(family, -1)
-        self.by_family[family].retired -= self.by_slot[slot].is_retired
+        self.machines.unused.add(self.by_slot[slot].machine, self.by_pool[pool].memory)
+        self._resize(pool, -1)
+        self.by_pool[pool].retired -= self.by_slot[slot].is_retired
         self.alive_of.unlink(slot)
         self.log[self.by_slot[slot].entry].removed = time
         self.by_slot[slot].entry = -1
@@ -236,8 +234,8 @@ class Environments:
             self.remove(slot, self.tasks.now)
         elif not self.by_slot[slot].is_retired:
             self.by_slot[slot].is_retired = True
-            self.by_family[self.by_slot[slot].family].retired += 1
-            if self.by_family[self.by_slot[slot].family].is_ranked:
+            self.by_pool[self.by_slot[slot].pool].retired += 1
+            if self.by_pool[self.by_slot[slot].pool].is_ranked:
                 self._rerank(slot, True)
 
     def remove_oldest(self, machine: int, need: int) -> None:
@@ -266,7 +264,7 @@ class Environments:
             if self.by_slot[slot].entry >= 0:
                 self.by_slot[slot].entry = new_entry[self.by_slot[slot].entry] - 1
 
-    def _add(self, family: int, machine: int, ready: int, permanent: bool) -> int:
+    def _add(self, pool: int, machine: int, ready: int, permanent: bool) -> int:
         if self.logged == len(self.log) or self.created == _MOST or self.used_slots - self.free_count == self.slots:
             self._check_limits_and_grow_log()
         if self.free_count:
@@ -277,33 +275,33 @@ class Environments:
             self.used_slots += 1
         number = self.created
         self.created += 1
-        self.by_slot[slot].family, self.by_slot[slot].machine, self.by_slot[slot].number = family, machine, number
+        self.by_slot[slot].pool, self.by_slot[slot].machine, self.by_slot[slot].number = pool, machine, number
         self.by_slot[slot].taken, self.by_slot[slot].is_idle, self.by_slot[slot].is_permanent = 0, False, permanent
         self.by_slot[slot].ready, self.by_slot[slot].is_retired = ready, False
-        self.alive_of.append(family, slot)
+        self.alive_of.append(pool, slot)
         entry = self.by_slot[slot].entry = self.logged
         self.logged += 1
-        self.log[entry].family, self.log[entry].permanent = family, permanent
+        self.log[entry].pool, self.log[entry].permanent = pool, permanent
         self.log[entry].machine = number if self.machines.boundless else machine
         self.log[entry].created, self.log[entry].ready, self.log[entry].removed = self.tasks.now, ready, NEVER
-        self._resize(family, 1)
+        self._resize(pool, 1)
         if self.machines.changes:
             self.machines.note_change(machine)
-            if self._last_idle(family) >= 0:  # that one is no longer the family's only one
-                self.machines.note_change(self.by_slot[self._last_idle(family)].machine)
-        self.machines.unused.add(machine, -self.by_family[family].memory)
-        self.machines.room.add(machine, -self.by_family[family].memory)
+            if self._last_idle(pool) >= 0:  # that one is no longer the pool's only one
+                self.machines.note_change(self.by_slot[self._last_idle(pool)].machine)
+        self.machines.unused.add(machine, -self.by_pool[pool].memory)
+        self.machines.room.add(machine, -self.by_pool[pool].memory)
         if ready == self.tasks.now:
             self.note_use(slot)
-        elif self.by_family[family].is_ranked:
+        elif self.by_pool[pool].is_ranked:
             self._rerank(slot, True)
         return slot
 
-    def _resize(self, family: int, change: int) -> None:
-        self.by_family[family].alive += change
-        if not self.by_family[family].is_resized:
-            self.by_family[family].is_resized = True
-            self.resized[self.resized_count] = family
+    def _resize(self, pool: int, change: int) -> None:
+        self.by_pool[pool].alive += change
+        if not self.by_pool[pool].is_resized:
+            self.by_pool[pool].is_resized = True
+            self.resized[self.resized_count] = pool
             self.resized_count += 1
 
     def _check_limits_and_grow_log(self) -> None:
@@ -312,12 +310,12 @@ class Environments:
         self.table = enlarged(self.table, 2 * self.logged)
         self.log = as_rows(LogFields, self.table)
 
-    def _last_idle(self, family: int) -> int:
-        slot = self.idle_of.link[self.slots + family].older
+    def _last_idle(self, pool: int) -> int:
+        slot = self.idle_of.link[self.slots + pool].older
         return slot if slot < self.slots else -1
 
     def _unlist(self, slot: int) -> None:
-        family = self.by_slot[slot].family
+        pool = self.by_slot[slot].pool
         self.by_slot[slot].is_idle = False
         self.idle_of.unlink(slot)
         if not self.machines.boundless:
@@ -326,28 +324,28 @@ class Environments:
             self.machines.note_change(self.by_slot[slot].machine)
             if self.by_slot[slot].is_in_line:
                 self.eviction_line.unlink(slot)
-        if self.by_family[family].is_watched and self._last_idle(family) < 0:
-            self._note_change(family)
+        if self.by_pool[pool].is_watched and self._last_idle(pool) < 0:
+            self._note_change(pool)
 
     def _rerank(self, slot: int, is_alive: bool) -> None:
-        family, number = self.by_slot[slot].family, self.by_slot[slot].number
-        had_none, was_offered = self.vacancies.best(family) < 0, self.vacancies.node[slot] != 0
+        pool, number = self.by_slot[slot].pool, self.by_slot[slot].number
+        had_none, was_offered = self.vacancies.best(pool) < 0, self.vacancies.node[slot] != 0
         self.vacancies.withdraw(slot)
         is_open = is_alive and not self.by_slot[slot].is_retired
-        if is_open and self.by_slot[slot].taken < self.by_family[family].concurrency:
+        if is_open and self.by_slot[slot].taken < self.by_pool[pool].concurrency:
             if self.by_slot[slot].ready <= self.tasks.now:
                 score = self.preference.score(self.by_slot[slot].taken, self.by_slot[slot].use_order, number)
                 rank = -1 - score - (_PERMANENT_BONUS if self.by_slot[slot].is_permanent else 0)
-                self.vacancies.offer(slot, family, self.by_slot[slot].machine, rank)
-            elif self.offers_unready and self.by_family[family].concurrency > 1:
+                self.vacancies.offer(slot, pool, self.by_slot[slot].machine, rank)
+            elif self.offers_unready and self.by_pool[pool].concurrency > 1:
                 # After all that are set up, the lowest number first.
-                self.vacancies.offer(slot, family, self.by_slot[slot].machine, number)
-        self.by_family[family].vacancy_changes += was_offered != (self.vacancies.node[slot] != 0)
-        if had_none != (self.vacancies.best(family) < 0):
-            self._note_change(family)
+                self.vacancies.offer(slot, pool, self.by_slot[slot].machine, number)
+        self.by_pool[pool].vacancy_changes += was_offered != (self.vacancies.node[slot] != 0)
+        if had_none != (self.vacancies.best(pool) < 0):
+            self._note_change(pool)
 
-    def _note_change(self, family: int) -> None:
-        if not self.by_family[family].is_changed:
-            self.by_family[family].is_changed = True
-            self.changed[self.changes] = family
+    def _note_change(self, pool: int) -> None:
+        if not self.by_pool[pool].is_changed:
+            self.by_pool[pool].is_changed = True
+            self.changed[self.changes] = pool
             self.changes += 1

@@ -20,12 +20,12 @@ cdef class Expiry:
     cdef Draws draws
     cdef bint has_limits, is_set_by_platform
     cdef int64_t default
-    cdef LifetimeRow[::1] by_family
+    cdef LifetimeRow[::1] by_pool
     cdef ExpiryRow[::1] by_slot
 
     cdef void reset(self, int64_t default) noexcept
     cdef int begin(self, int slot, int64_t lifetime) except -1
     cdef int remove_expired(self, int64_t now) except -1
     @cython.locals(drawn=int64_t)
-    cdef inline int64_t _keep_alive(self, int family) noexcept
+    cdef inline int64_t _keep_alive(self, int pool) noexcept
     cdef inline int _plan_check(self, int slot) except -1

@@ -30,7 +30,7 @@ class Expiry:
         table = blank_table(LifetimeFields, len(shortest))
         table["shortest"], table["longest"] = shortest, longest
         table["max_age"], table["is_set"] = platform.max_age, platform.sets_keep_alive
-        self.by_family = as_rows(LifetimeFields, table)
+        self.by_pool = as_rows(LifetimeFields, table)
         names = environments.tasks.columns.family_list if (shortest < longest).any() else []
         self.draws: Draws = Draws("keep-alive", seed, names)
         self.has_limits = min(shortest.min(), platform.max_age.min()) < NEVER
@@ -38,7 +38,7 @@ class Expiry:
         self.by_slot = blank_rows(ExpiryFields, environments.slots)
 
     def reset(self, default: int) -> None:
-        """`default` is the keep-alive of the families for which the platform sets none."""
+        """`default` is the keep-alive of the pools for which the platform sets none."""
         self.default = default
         self.is_set_by_platform = self.has_limits or default != NEVER
         self.draws.reset()
@@ -48,12 +48,12 @@ class Expiry:
     def begin(self, slot: int, lifetime: int) -> None:
         """The slot has fallen idle, and may stay for `lifetime` or until its greatest age."""
         environments = self.environments
-        family, now = environments.by_slot[slot].family, environments.tasks.now
+        pool, now = environments.by_slot[slot].pool, environments.tasks.now
         if lifetime == AS_THE_PLATFORM:
-            lifetime = self._keep_alive(family)
+            lifetime = self._keep_alive(pool)
         expires = NEVER if lifetime == NEVER else now + lifetime
-        if self.by_family[family].max_age != NEVER:
-            too_old = environments.log[environments.by_slot[slot].entry].created + self.by_family[family].max_age
+        if self.by_pool[pool].max_age != NEVER:
+            too_old = environments.log[environments.by_slot[slot].entry].created + self.by_pool[pool].max_age
             expires = min(expires, max(too_old, now))
         self.by_slot[slot].expires = expires
         # A check that is already planned for sooner will plan the next, so reuse costs no heap step.
@@ -72,14 +72,14 @@ class Expiry:
             elif self.environments.by_slot[slot].is_idle and self.by_slot[slot].expires != NEVER:
                 self._plan_check(slot)
 
-    def _keep_alive(self, family: int) -> int:
-        time = self.by_family[family].shortest
-        if not self.by_family[family].is_set:
+    def _keep_alive(self, pool: int) -> int:
+        time = self.by_pool[pool].shortest
+        if not self.by_pool[pool].is_set:
             return self.default
-        choices = self.by_family[family].longest - time + 1
+        choices = self.by_pool[pool].longest - time + 1
         drawn = 0
         if choices > 1:
-            drawn = int(self.draws.uniform(family) * choices)
+            drawn = int(self.draws.uniform(pool) * choices)
         return time + drawn
 
     def _plan_check(self, slot: int) -> None:

@@ -11,7 +11,7 @@ cdef class Loads:
     cdef Environments environments
     cdef Processors processors
     cdef bint is_counted
-    cdef int64_t[::1] by_family, tasks, cpu
+    cdef int64_t[::1] by_pool, tasks, cpu
 
     cdef void count(self, int task, int sign) noexcept
     cdef int64_t cpu_of(self, int task) noexcept

@@ -1,4 +1,4 @@
-"""The tasks that have been assigned and have not ended, counted by machine and by family. Compiled."""
+"""The tasks that have been assigned and have not ended, counted by machine and by pool. Compiled."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ class Loads:
     def __init__(self, environments: Environments, processors: Processors) -> None:
         self.environments, self.processors = environments, processors
         self.is_counted = False
-        self.by_family: memoryview = blank(self.environments.tasks.families, np.int64)
+        self.by_pool: memoryview = blank(self.environments.tasks.pools, np.int64)
         # By machine
         self.tasks: memoryview = blank(self.environments.machines.count, np.int64)
         self.cpu: memoryview = blank(self.environments.machines.count, np.int64)  # in billionths of a core
@@ -22,7 +22,7 @@ class Loads:
     def count(self, task: int, sign: int) -> None:
         slot = self.environments.tasks.row[task].slot
         machine = self.environments.by_slot[slot].machine
-        self.by_family[self.environments.by_slot[slot].family] += sign
+        self.by_pool[self.environments.by_slot[slot].pool] += sign
         self.tasks[machine] += sign
         self.cpu[machine] += sign * self.cpu_of(task)
 

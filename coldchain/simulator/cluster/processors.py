@@ -74,7 +74,7 @@ class Processors:
     def is_shared(self, task: int) -> bool:
         """Whether an assigned task can be short of cores."""
         cores = self.cores[self.environments.by_slot[self.tasks.row[task].slot].machine]
-        return self.cpu[task] > 0 and min(cores, self.environment_cores[self.tasks.row[task].family]) != NEVER
+        return self.cpu[task] > 0 and min(cores, self.environment_cores[self.tasks.row[task].pool]) != NEVER
 
     def time_alone(self, task: int, slot: int, work: int) -> int:
         """How long that much of the task's work takes there, with all the cores that it wants."""
@@ -141,14 +141,14 @@ class Processors:
             slot
         ].share
         self.by_processor[processor].load -= min(
-            self.by_slot[slot].demand, self.environment_cores[self.environments.by_slot[slot].family]
+            self.by_slot[slot].demand, self.environment_cores[self.environments.by_slot[slot].pool]
         )
         self.environment_goals.remove(processor, self.by_slot[slot].node)
 
     def _attach(self, slot: int, processor: int) -> None:
         if self.by_slot[slot].demand == 0:
             return
-        used = min(self.by_slot[slot].demand, self.environment_cores[self.environments.by_slot[slot].family])
+        used = min(self.by_slot[slot].demand, self.environment_cores[self.environments.by_slot[slot].pool])
         self.by_processor[processor].load += used
         is_limited = used < self.by_slot[slot].demand  # most are not, and dividing is slow
         self.by_slot[slot].share = 1.0 * used / self.by_slot[slot].demand if is_limited else 1.0

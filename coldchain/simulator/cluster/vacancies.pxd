@@ -11,12 +11,12 @@ cdef class Preference:
 
 @cython.final
 cdef class Vacancies:
-    cdef Forest by_family
-    cdef Rings by_machine, of_family
-    cdef int[::1] node, family
+    cdef Forest by_pool
+    cdef Rings by_machine, of_pool
+    cdef int[::1] node, pool
 
     cdef void clear(self) noexcept
-    cdef void offer(self, int slot, int family, int machine, int64_t rank) noexcept
+    cdef void offer(self, int slot, int pool, int machine, int64_t rank) noexcept
     cdef void withdraw(self, int slot) noexcept
-    cdef int best(self, int family) noexcept
-    cdef int best_on(self, int machine, int family) noexcept
+    cdef int best(self, int pool) noexcept
+    cdef int best_on(self, int machine, int pool) noexcept

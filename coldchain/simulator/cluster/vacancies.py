@@ -8,7 +8,7 @@ from coldchain.simulator.kernel.lists import Rings
 
 
 class Preference:
-    """Which of a family's environments that are set up takes a task. Permanent ones go first whatever it says."""
+    """Which of a pool's environments that are set up takes a task. Permanent ones go first whatever it says."""
 
     def __init__(self) -> None:
         # Whether, of environments with no task, it prefers the last used. They then need no ranking.
@@ -24,45 +24,45 @@ class Preference:
 
 
 class Vacancies:
-    def __init__(self, families: int, machines: int, slots: int) -> None:
-        self.by_family: Forest = Forest(families, slots)  # (rank, slot)
+    def __init__(self, pools: int, machines: int, slots: int) -> None:
+        self.by_pool: Forest = Forest(pools, slots)  # (rank, slot)
         self.by_machine: Rings = Rings(machines, slots)
-        self.of_family: Rings = Rings(families, slots)
+        self.of_pool: Rings = Rings(pools, slots)
         # By slot
         self.node: memoryview = blank(slots, np.int32)  # one more than its node, or 0 if it is not on offer
-        self.family: memoryview = blank(slots, np.int32)
+        self.pool: memoryview = blank(slots, np.int32)
 
     def clear(self) -> None:
-        for node in range(self.by_family.used):
-            self.node[self.by_family.nodes[node].tie] = 0
-        self.by_family.clear()
+        for node in range(self.by_pool.used):
+            self.node[self.by_pool.nodes[node].tie] = 0
+        self.by_pool.clear()
         self.by_machine.clear()
-        self.of_family.clear()
+        self.of_pool.clear()
 
-    def offer(self, slot: int, family: int, machine: int, rank: int) -> None:
+    def offer(self, slot: int, pool: int, machine: int, rank: int) -> None:
         """The lowest rank is best."""
-        self.node[slot], self.family[slot] = self.by_family.push(family, rank, slot) + 1, family
+        self.node[slot], self.pool[slot] = self.by_pool.push(pool, rank, slot) + 1, pool
         self.by_machine.append(machine, slot)
-        self.of_family.append(family, slot)
+        self.of_pool.append(pool, slot)
 
     def withdraw(self, slot: int) -> None:
         if self.node[slot]:
-            self.by_family.remove(self.family[slot], self.node[slot] - 1)
+            self.by_pool.remove(self.pool[slot], self.node[slot] - 1)
             self.by_machine.unlink(slot)
-            self.of_family.unlink(slot)
+            self.of_pool.unlink(slot)
             self.node[slot] = 0
 
-    def best(self, family: int) -> int:
+    def best(self, pool: int) -> int:
         """A slot, or -1."""
-        root = self.by_family.root[family]
-        return self.by_family.nodes[root].tie if root >= 0 else -1
+        root = self.by_pool.root[pool]
+        return self.by_pool.nodes[root].tie if root >= 0 else -1
 
-    def best_on(self, machine: int, family: int) -> int:
-        rings, ranks = self.by_machine, self.by_family
+    def best_on(self, machine: int, pool: int) -> int:
+        rings, ranks = self.by_machine, self.by_pool
         best = -1
         slot = rings.link[rings.slots + machine].newer
         while slot < rings.slots:
-            if self.family[slot] == family and (
+            if self.pool[slot] == pool and (
                 best < 0 or ranks.nodes[self.node[slot] - 1].key < ranks.nodes[self.node[best] - 1].key
             ):
                 best = slot

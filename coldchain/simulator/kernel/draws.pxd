@@ -9,4 +9,4 @@ cdef class Draws:
 
     cdef void reset(self) noexcept
     @cython.locals(bits=uint64_t)
-    cdef double uniform(self, int family) noexcept
+    cdef double uniform(self, int pool) noexcept

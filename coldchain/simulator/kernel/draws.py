@@ -1,4 +1,4 @@
-"""Random numbers that depend on the seed, the family's name and their ordinal alone. Compiled.
+"""Random numbers that depend on the seed, the pool's name and their ordinal alone. Compiled.
 
 So policies are compared on the same luck, in whatever order they make their environments.
 """
@@ -15,21 +15,21 @@ _ALL_BITS = 0xFFFFFFFFFFFFFFFF
 
 
 class Draws:
-    """A stream for each of `families`, for one purpose."""
+    """A stream for each of `pools`, for one purpose."""
 
-    def __init__(self, purpose: str, seed: int, families: list[str]) -> None:
-        hashes = [hashlib.blake2b(f"{purpose} {seed} {name}".encode(), digest_size=8).digest() for name in families]
+    def __init__(self, purpose: str, seed: int, pools: list[str]) -> None:
+        hashes = [hashlib.blake2b(f"{purpose} {seed} {name}".encode(), digest_size=8).digest() for name in pools]
         self.origin: memoryview = view(np.frombuffer(b"".join(hashes), "<u8"), np.uint64)
         self.state: memoryview = view(np.array(self.origin), np.uint64)
 
     def reset(self) -> None:
-        for family in range(len(self.origin)):
-            self.state[family] = self.origin[family]
+        for pool in range(len(self.origin)):
+            self.state[pool] = self.origin[pool]
 
-    def uniform(self, family: int) -> float:
+    def uniform(self, pool: int) -> float:
         """Above 0 and below 1."""
-        bits = (self.state[family] + _STEP) & _ALL_BITS
-        self.state[family] = bits
+        bits = (self.state[pool] + _STEP) & _ALL_BITS
+        self.state[pool] = bits
         bits = ((bits ^ (bits >> 30)) * _FIRST_MIXER) & _ALL_BITS
         bits = ((bits ^ (bits >> 27)) * _SECOND_MIXER) & _ALL_BITS
         return (((bits ^ (bits >> 31)) >> 12) + 0.5) / 4503599627370496.0

@@ -7,17 +7,17 @@ cdef int64_t NEVER
 
 cdef struct TaskRow:
     int64_t duration, release, start, end
-    int family, job, unended_parents, unassigned_parents, first_child, slot, environment
+    int pool, job, unended_parents, unassigned_parents, first_child, slot, environment
 
 @cython.final
 cdef class Tasks:
     cdef readonly object window, columns, table
     cdef readonly int64_t now
-    cdef readonly int count, jobs, families, arrived, ended
+    cdef readonly int count, jobs, pools, arrived, ended
     cdef int64_t overhead
     cdef Graph graph
     cdef TaskRow[::1] row
-    cdef int[::1] family, job, children, by_arrival, job_start, job_tasks
+    cdef int[::1] pool, job, children, by_arrival, job_start, job_tasks
     cdef int64_t[::1] duration, arrival
 
     cdef void reset(self, int64_t now) noexcept

@@ -15,7 +15,7 @@ class TaskFields:
     release: int
     start: int
     end: int
-    family: Int32
+    pool: Int32
     job: Int32
     unended_parents: Int32
     unassigned_parents: Int32  # for the scheduler to count down
@@ -29,7 +29,7 @@ class Tasks:
 
     def __init__(self, window: Window, overhead: int) -> None:
         self.overhead = overhead
-        self.families = len(window.columns.memory)
+        self.pools = len(window.columns.memory)
         self.now = 0
         self._take(window)
 
@@ -59,7 +59,7 @@ class Tasks:
         self.table[-1] = 0
         self.row = as_rows(TaskFields, self.table)
         self.duration: memoryview = view(columns.duration, np.int64)
-        self.family: memoryview = view(columns.family, np.int32)
+        self.pool: memoryview = view(columns.family, np.int32)
         self.job: memoryview = view(columns.job, np.int32)
         self.children: memoryview = self.graph.children
         self.arrival: memoryview = view(columns.arrival, np.int64)
@@ -71,7 +71,7 @@ class Tasks:
         graph = self.graph
         for task in range(first, self.count):
             parents = graph.parent_start[task + 1] - graph.parent_start[task]
-            self.row[task].duration, self.row[task].family = self.duration[task], self.family[task]
+            self.row[task].duration, self.row[task].pool = self.duration[task], self.pool[task]
             self.row[task].job, self.row[task].first_child = self.job[task], graph.child_start[task]
             self.row[task].unended_parents = self.row[task].unassigned_parents = parents
             self.row[task].release = NEVER if parents else self.arrival[self.job[task]] + self.overhead

@@ -31,7 +31,7 @@ class CustomOrder(OrderRule):
         self.as_bits: memoryview = np.asarray(self.as_float).view(np.int64).data
 
     def ended(self, task: int) -> None:
-        self.user.call("observe", self.viewer.family(self.tasks.row[task].family), self.tasks.row[task].duration)
+        self.user.call("observe", self.viewer.family(self.tasks.row[task].pool), self.tasks.row[task].duration)
 
     def key(self, task: int) -> int:
         """The user's number, as an int64 that sorts as it does."""
@@ -52,7 +52,7 @@ class CustomPlacement(PlacementRule):
         self.user, self.viewer = user, viewer
 
     def choose(self, family: int) -> int:
-        need, views = self.environments.by_family[family].memory, []
+        need, views = self.environments.by_pool[family].memory, []
         machine = self.machines.unused.first_with(need)
         while machine >= 0:
             views.append(self.viewer.machine(machine))
@@ -89,11 +89,11 @@ class CustomRouter(RouterRule):
         if answer is None:
             return -1
         if isinstance(answer, str) and answer == Router.ANYWHERE:
-            return self.placer.find_or_create(self.tasks.row[task].family)
+            return self.placer.find_or_create(self.tasks.row[task].pool)
         if not isinstance(answer, (Environment, Machine)):
             raise self.user.illegal("route", answer, "an environment, a machine, self.ANYWHERE or None")
         try:
-            return self._slot_for(self.tasks.row[task].family, answer)
+            return self._slot_for(self.tasks.row[task].pool, answer)
         except ColdchainError as error:
             raise ColdchainError(
                 f"{self.name}.route sent task {self.viewer.task_numbers[task]} amiss. {error}"
@@ -103,12 +103,12 @@ class CustomRouter(RouterRule):
         name = self.tasks.columns.family_list[family]
         if isinstance(answer, Environment):
             slot = self.viewer.slot_of(answer)
-            if self.environments.by_slot[slot].family != family:
+            if self.environments.by_slot[slot].pool != family:
                 raise ColdchainError(f"Environment {answer.number} is of {answer.family.name!r}, not of {name!r}.")
             return slot
         slot = self.placer.on_machine(self.viewer.index_of(answer), family)
         if slot < 0:
-            may_grow = self.environments.by_family[family].alive < self.environments.by_family[family].on_demand_limit
+            may_grow = self.environments.by_pool[family].alive < self.environments.by_pool[family].on_demand_limit
             reason = (
                 "too little unused and idle memory" if may_grow else "the family is at its maximum, or on_demand is off"
             )

@@ -24,7 +24,7 @@ class Controller:
         return [self.viewer.machine(machine) for machine in range(self.viewer.machines.count)]
 
     def all_families(self) -> list[Any]:
-        return [self.viewer.family(family) for family in range(self.viewer.tasks.families)]
+        return [self.viewer.family(family) for family in range(self.viewer.tasks.pools)]
 
     def environments_of(self, shown: Any) -> list[Any]:
         environments, family, views = self.viewer.environments, self.viewer.number_of(shown), []
@@ -39,11 +39,11 @@ class Controller:
         scheduler, tasks = self.scheduler, self.viewer.tasks
         only = -1 if shown is None else self.viewer.number_of(shown)
         tickets = []
-        for family in range(max(only, 0), only + 1 if only >= 0 else tasks.families * (scheduler.queue.size > 0)):
+        for family in range(max(only, 0), only + 1 if only >= 0 else tasks.pools * (scheduler.queue.size > 0)):
             if scheduler.queue.lines.root[family] >= 0:
                 tickets += scheduler.queue.lines.ties_of(family)
         for position in range(scheduler.declined.size):
-            if only in (-1, tasks.row[scheduler.declined.pairs[position].tie & LOW_HALF].family):
+            if only in (-1, tasks.row[scheduler.declined.pairs[position].tie & LOW_HALF].pool):
                 tickets.append(scheduler.declined.pairs[position].tie)
         return [self.viewer.task(ticket & LOW_HALF) for ticket in sorted(tickets)]
 

@@ -28,8 +28,8 @@ class Viewer(SmallestWork):
 
     def reset(self) -> None:
         self.reads_ahead = self.reads_loads = True
-        self.family_views: list[Any] = [None] * self.tasks.families
-        self.shown_alive: memoryview = view(np.full(self.tasks.families, -1), np.int64)
+        self.family_views: list[Any] = [None] * self.tasks.pools
+        self.shown_alive: memoryview = view(np.full(self.tasks.pools, -1), np.int64)
         self.family_numbers = {name: number for number, name in enumerate(self.tasks.columns.family_list)}
         self._take_window()
 
@@ -43,14 +43,14 @@ class Viewer(SmallestWork):
         self.job_numbers: memoryview = view(np.asarray(self.tasks.window.job_numbers), np.int64)
 
     def family(self, family: int) -> Any:
-        alive = self.environments.by_family[family].alive
+        alive = self.environments.by_pool[family].alive
         if self.shown_alive[family] != alive:
-            places = self.environments.by_family[family].concurrency
+            places = self.environments.by_pool[family].concurrency
             self.shown_alive[family] = alive
             fields = {
                 "name": self.tasks.columns.family_list[family],
-                "memory": self.environments.by_family[family].memory,
-                "setup": self.environments.by_family[family].setup,
+                "memory": self.environments.by_pool[family].memory,
+                "setup": self.environments.by_pool[family].setup,
                 "mean_duration": self.knowledge.mean_duration[family],
                 "environments": alive,
                 "concurrency": places,
@@ -66,7 +66,7 @@ class Viewer(SmallestWork):
         fields = {
             "number": self.task_numbers[task],
             "job": self.job_numbers[job],
-            "family": self.family(tasks.row[task].family),
+            "family": self.family(tasks.row[task].pool),
             "now": tasks.now,
             "arrival": tasks.arrival[job],
             "release": self._release(task),
@@ -96,7 +96,7 @@ class Viewer(SmallestWork):
         is_ready = environments.by_slot[slot].ready <= self.tasks.now
         fields = {
             "number": environments.by_slot[slot].number,
-            "family": self.family(environments.by_slot[slot].family),
+            "family": self.family(environments.by_slot[slot].pool),
             "machine": environments.log[entry].machine,
             "now": self.tasks.now,
             "created": environments.log[entry].created,

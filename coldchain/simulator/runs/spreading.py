@@ -112,7 +112,7 @@ class _Remains:
             calls = (reading.latency > 0)[columns.job] & (columns.family != columns.waiting_family)
             self._flights.append((reading.of_tasks("placed")[calls], reading.of_tasks("end")[calls]))
         if reading.until == NEVER:
-            family, ready, removed = map(reading.of_environments, ("family", "ready", "removed"))
+            family, ready, removed = map(reading.of_environments, ("pool", "ready", "removed"))
             stays, last_end = removed > reading.jobs.last_end, reading.jobs.last_end
             since = np.maximum(ready[stays], last_end)
             self._lingering.append((columns.function_memory[family[stays]], since, removed[stays]))

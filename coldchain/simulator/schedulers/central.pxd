@@ -45,4 +45,4 @@ cdef class CentralScheduler(RuledScheduler):
     cdef int join(self, int task) except -1
     cdef int run_pass(self) except -1
     cdef int place(self, int task, int slot) except -1
-    cdef int prewarm(self, int family) except -1
+    cdef int prewarm(self, int pool) except -1

@@ -42,7 +42,7 @@ class CentralScheduler(RuledScheduler):
         self.keep_alive = rules["keep-alive"]
         self.rules = [rule for rule in rules.values() if isinstance(rule, Rule)]
         self.preference = rules["reuse"]
-        self.watches_vacancies = self.order.ranks_families
+        self.watches_vacancies = self.order.ranks_pools
         self.waits = waiting != "nowait"
         self.is_patient = waiting in ("patient", "hedge")
         self.looks_ahead = dependencies != "def"
@@ -83,12 +83,12 @@ class CentralScheduler(RuledScheduler):
             self.tell_ended(task)
         is_news = self.forecasts and self.forecast.can_err and self.forecast.correct(task)
         if self.waits:
-            slot, family = self.tasks.row[task].slot, self.tasks.row[task].family
-            if self.environments.by_slot[slot].taken < self.environments.by_family[family].concurrency:
+            slot, pool = self.tasks.row[task].slot, self.tasks.row[task].pool
+            if self.environments.by_slot[slot].taken < self.environments.by_pool[pool].concurrency:
                 self.forecast.forget(slot)
             elif is_news:
                 self.forecast.offer(slot)
-                self.queue.refresh(family)
+                self.queue.refresh(pool)
 
     def idled(self, slot: int, after_task: bool) -> int:
         if not after_task:
@@ -113,7 +113,7 @@ class CentralScheduler(RuledScheduler):
             # The common case, one newcomer without a rival, need not enter the queue.
             if self.joiners == 1 and not self.is_steered and (queue.size == 0 or queue.first() < 0):
                 task = self.joiner_ticket[0] & LOW_HALF
-                slot = self.placer.find_or_create(self.tasks.row[task].family)
+                slot = self.placer.find_or_create(self.tasks.row[task].pool)
                 self.joiners = 0
                 if slot < 0:
                     queue.push(self.joiner_key[0], self.joiner_ticket[0])
@@ -149,19 +149,19 @@ class CentralScheduler(RuledScheduler):
     def _time_to_join(self, task: int) -> int:
         if not self.joins_in_time:
             return self.tasks.now if self.looks_ahead else self.tasks.row[task].release
-        family = self.tasks.row[task].family
+        pool = self.tasks.row[task].pool
         if self.prepares_descendants and not self.forecast.is_reliable():
             return self.tasks.row[task].release  # NEVER, until its last parent is seen to end
-        if self.prepares_descendants and self.machines.unused.largest >= self.environments.by_family[family].memory:
+        if self.prepares_descendants and self.machines.unused.largest >= self.environments.by_pool[pool].memory:
             return self.knowledge.release(task) - self.lead[task]
-        return self.knowledge.release(task) - self.environments.by_family[family].setup
+        return self.knowledge.release(task) - self.environments.by_pool[pool].setup
 
     def _find_leads(self) -> None:
         """How long before its release each task must be placed for its descendants, too, to be set up in time."""
         tasks = self.tasks
         for position in range(tasks.count - 1, -1, -1):
             task = tasks.graph.order[position]
-            lead = self.environments.by_family[tasks.row[task].family].setup
+            lead = self.environments.by_pool[tasks.row[task].pool].setup
             for edge in range(tasks.row[task].first_child, tasks.row[task + 1].first_child):
                 lead = max(lead, self.lead[tasks.children[edge]] - self.knowledge.duration(task) - tasks.overhead)
             self.lead[task] = lead
@@ -181,10 +181,10 @@ class CentralScheduler(RuledScheduler):
             task = queue.first()
             if task < 0:
                 break
-            family = self.tasks.row[task].family
-            queue.remove(family, queue.lines.root[family])
-            self.place(task, self.placer.find_or_create(family))
-            queue.refresh(family)
+            pool = self.tasks.row[task].pool
+            queue.remove(pool, queue.lines.root[pool])
+            self.place(task, self.placer.find_or_create(pool))
+            queue.refresh(pool)
 
     def place(self, task: int, slot: int) -> None:
         tasks = self.tasks
@@ -195,7 +195,7 @@ class CentralScheduler(RuledScheduler):
             self.tell_assigned(task)
         if (
             self.waits
-            and self.environments.by_slot[slot].taken >= self.environments.by_family[tasks.row[task].family].concurrency
+            and self.environments.by_slot[slot].taken >= self.environments.by_pool[tasks.row[task].pool].concurrency
         ):
             self.forecast.offer(slot)
         if self.looks_ahead:
@@ -206,5 +206,5 @@ class CentralScheduler(RuledScheduler):
                 if tasks.row[child].unassigned_parents == 0:
                     self._admit(child)
 
-    def prewarm(self, family: int) -> None:
-        self.placer.start(family, -1, False)
+    def prewarm(self, pool: int) -> None:
+        self.placer.start(pool, -1, False)

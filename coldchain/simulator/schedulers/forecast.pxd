@@ -27,12 +27,12 @@ cdef class Forecast:
 
     cdef int reset(self, bint patient) except -1
     cdef bint is_reliable(self) noexcept
-    cdef int64_t soonest(self, int family) noexcept
-    cdef int soonest_slot(self, int family) noexcept
+    cdef int64_t soonest(self, int pool) noexcept
+    cdef int soonest_slot(self, int pool) noexcept
     cdef void forget(self, int slot) noexcept
     cdef void offer(self, int slot) noexcept
     @cython.locals(number=int64_t)
-    cdef inline void _list(self, int slot, int family) noexcept
+    cdef inline void _list(self, int slot, int pool) noexcept
     cdef void expect(self, int task, int slot) noexcept
     @cython.locals(is_news=bint)
     cdef bint correct(self, int task) noexcept

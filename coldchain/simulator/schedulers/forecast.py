@@ -31,8 +31,8 @@ class Forecast:
         self.environments: Environments = cluster.environments
         self.knowledge = knowledge
         self.can_err = not (knowledge.exact and cluster.is_predictable)  # otherwise there is nothing to correct
-        self.full: Forest = Forest(self.tasks.families, self.environments.slots)  # (free at, number and slot)
-        self.longest_wait: memoryview = blank(self.tasks.families, np.int64)  # that beats a new environment
+        self.full: Forest = Forest(self.tasks.pools, self.environments.slots)  # (free at, number and slot)
+        self.longest_wait: memoryview = blank(self.tasks.pools, np.int64)  # that beats a new environment
         self.by_slot = blank_rows(ForecastFields, self.environments.slots)
 
     def reset(self, patient: bool) -> None:
@@ -41,47 +41,47 @@ class Forecast:
             self.by_slot[self.full.nodes[node].tie & LOW_HALF].node = 0
         self.full.clear()
         self.time_run = self.time_missed = 0
-        for family in range(self.tasks.families):
-            setup = self.environments.by_family[family].setup
-            self.longest_wait[family] = setup + (setup // 20 if patient else 0)
+        for pool in range(self.tasks.pools):
+            setup = self.environments.by_pool[pool].setup
+            self.longest_wait[pool] = setup + (setup // 20 if patient else 0)
 
     def is_reliable(self) -> bool:
         """Whether the tasks that have ended took, on average, within a tenth of what was expected."""
         return self.time_missed <= self.time_run // 10
 
-    def soonest(self, family: int) -> int:
-        """When the first of the family's environments on offer is expected to have a place, or NEVER."""
-        root = self.full.root[family]
+    def soonest(self, pool: int) -> int:
+        """When the first of the pool's environments on offer is expected to have a place, or NEVER."""
+        root = self.full.root[pool]
         return self.full.nodes[root].key if root >= 0 else NEVER
 
-    def soonest_slot(self, family: int) -> int:
-        return self.full.nodes[self.full.root[family]].tie & LOW_HALF
+    def soonest_slot(self, pool: int) -> int:
+        return self.full.nodes[self.full.root[pool]].tie & LOW_HALF
 
     def forget(self, slot: int) -> None:
         if self.by_slot[slot].node:
-            self.full.remove(self.environments.by_slot[slot].family, self.by_slot[slot].node - 1)
+            self.full.remove(self.environments.by_slot[slot].pool, self.by_slot[slot].node - 1)
             self.by_slot[slot].node = 0
 
     def offer(self, slot: int) -> None:
         """Let tasks wait for an environment that is full, or being set up for none of them."""
-        family = self.environments.by_slot[slot].family
+        pool = self.environments.by_slot[slot].pool
         self.forget(slot)
         if not self.environments.by_slot[slot].is_retired:
-            self._list(slot, family)
+            self._list(slot, pool)
 
-    def _list(self, slot: int, family: int) -> None:
+    def _list(self, slot: int, pool: int) -> None:
         environments = self.environments
         free_at = self.by_slot[slot].free_at if environments.by_slot[slot].taken else self._set_up_by(slot)
         # An overdue task always looks about to end, so the line behind it must count by itself.
-        if not self.knowledge.exact and self.by_slot[slot].line_work > self.longest_wait[family]:
+        if not self.knowledge.exact and self.by_slot[slot].line_work > self.longest_wait[pool]:
             free_at = NEVER
         number = environments.by_slot[slot].number
-        self.by_slot[slot].node = self.full.push(family, free_at, number << 32 | slot) + 1
+        self.by_slot[slot].node = self.full.push(pool, free_at, number << 32 | slot) + 1
 
     def expect(self, task: int, slot: int) -> None:
         """Estimate the end of a task that is about to be assigned."""
         now, taken = self.tasks.now, self.environments.by_slot[slot].taken
-        places = self.environments.by_family[self.environments.by_slot[slot].family].concurrency
+        places = self.environments.by_pool[self.environments.by_slot[slot].pool].concurrency
         length, release = self._length(task, slot), self.knowledge.release(task)
         turn = length if places == 1 else length // places
         if taken:
@@ -108,7 +108,7 @@ class Forecast:
         is_news = not self.knowledge.exact or tasks.now != self.knowledge.expected_end[task]
         if is_news:
             self.by_slot[slot].free_at = max(tasks.now + self.by_slot[slot].line_work, self.by_slot[slot].not_before)
-        places = environments.by_family[environments.by_slot[slot].family].concurrency
+        places = environments.by_pool[environments.by_slot[slot].pool].concurrency
         if environments.by_slot[slot].taken >= places:
             length = self._length(self.cluster.last_seated, slot)
             self.by_slot[slot].line_work -= length if places == 1 else length // places
@@ -124,4 +124,4 @@ class Forecast:
         if environments.by_slot[slot].ready <= now:
             return now
         created = environments.log[environments.by_slot[slot].entry].created
-        return max(created + environments.by_family[environments.by_slot[slot].family].setup, now)
+        return max(created + environments.by_pool[environments.by_slot[slot].pool].setup, now)

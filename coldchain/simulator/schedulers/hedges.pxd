@@ -16,6 +16,6 @@ cdef class Hedges:
 
     cdef void count(self, int task, int sign) noexcept
     cdef bint take(self, int task, RouterRule router) except -1
-    cdef bint _can_afford(self, int task, int family) noexcept
+    cdef bint _can_afford(self, int task, int pool) noexcept
     cdef void note_taken(self, int slot) noexcept
     cdef int taker_of(self, int slot) noexcept

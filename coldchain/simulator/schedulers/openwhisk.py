@@ -39,14 +39,14 @@ class PaperOpenWhisk(RuledScheduler):
         self.newcomers: Heap = Heap()  # (release, task)
         self.backlogs: Lines = Lines(self.machines.count, self.tasks.count)
         self.relieved: Heap = Heap()  # machines with a backlog where a task has just ended
-        # The tasks of a family that is at its maximum with no free place wait at the controller, not on a machine.
-        self.capped: Lines = Lines(self.tasks.families, self.tasks.count)
-        self.reopened: Heap = Heap()  # such families, of which a task has just ended
+        # The tasks of a pool that is at its maximum with no free place wait at the controller, not on a machine.
+        self.capped: Lines = Lines(self.tasks.pools, self.tasks.count)
+        self.reopened: Heap = Heap()  # such pools, of which a task has just ended
         self.beside_permanent: memoryview = view(np.array(self.machines.capacity), np.int64)  # memory
         self.permanent_homes: set[tuple[int, int]] = set()
-        for family, machine, permanent in initial:
+        for pool, machine, permanent in initial:
             if permanent:
-                self.note_permanent(family, machine)
+                self.note_permanent(pool, machine)
 
     def follow(self, rules: dict[str, Any], evicts_by_rule: bool) -> None:
         self.keep_alive = rules["keep-alive"]
@@ -54,9 +54,9 @@ class PaperOpenWhisk(RuledScheduler):
         self.evicts_by_rule = evicts_by_rule
         self.rules = [rule for rule in rules.values() if isinstance(rule, Rule)]
 
-    def note_permanent(self, family: int, machine: int) -> None:
-        self.beside_permanent[machine] -= self.environments.by_family[family].memory
-        self.permanent_homes.add((machine, family))
+    def note_permanent(self, pool: int, machine: int) -> None:
+        self.beside_permanent[machine] -= self.environments.by_pool[pool].memory
+        self.permanent_homes.add((machine, pool))
 
     def arrived(self, job: int) -> None:
         tasks = self.tasks
@@ -69,44 +69,44 @@ class PaperOpenWhisk(RuledScheduler):
         self.newcomers.push(self.tasks.row[task].release, task)
 
     def ended(self, task: int) -> None:
-        machine, family = self.environments.by_slot[self.tasks.row[task].slot].machine, self.tasks.row[task].family
+        machine, pool = self.environments.by_slot[self.tasks.row[task].slot].machine, self.tasks.row[task].pool
         self.tell_ended(task)
         self.charge(task, machine, -1)
-        self._note_place(machine, family)
+        self._note_place(machine, pool)
 
     def idled(self, slot: int, after_task: bool) -> int:
         if not after_task:
             self.tell_prewarmed(slot)
-            self._note_place(self.environments.by_slot[slot].machine, self.environments.by_slot[slot].family)
+            self._note_place(self.environments.by_slot[slot].machine, self.environments.by_slot[slot].pool)
         return RuledScheduler.idled(self, slot, after_task)
 
-    def prewarm(self, family: int) -> None:
+    def prewarm(self, pool: int) -> None:
         """On the first machine of its route with the unused memory."""
-        need, machine = self.environments.by_family[family].memory, self.home[family]
+        need, machine = self.environments.by_pool[pool].memory, self.home[pool]
         if self.machines.unused.largest >= need:
             while self.machines.unused.of(machine) < need:
-                machine = (machine + self.step[family]) % self.machines.count
-            self.cluster.prewarm(family, machine)
+                machine = (machine + self.step[pool]) % self.machines.count
+            self.cluster.prewarm(pool, machine)
 
-    def _note_place(self, machine: int, family: int) -> None:
+    def _note_place(self, machine: int, pool: int) -> None:
         if self.walks.marks:
             self.walks.reopen(machine)
         if self.backlogs.length[machine]:
             self.relieved.push(0, machine)
-        if self.capped.length[family]:
-            self.reopened.push(0, family)
+        if self.capped.length[pool]:
+            self.reopened.push(0, pool)
 
     def dispatch(self) -> None:
         while self.reopened.size:
-            family = self.reopened.pop()
-            while self.capped.length[family] and not self._is_capped(family):
-                self.route(self.capped.leave(family))
+            pool = self.reopened.pop()
+            while self.capped.length[pool] and not self._is_capped(pool):
+                self.route(self.capped.leave(pool))
         while self.relieved.size:
             self.serve(self.relieved.pop())
         while self.newcomers.least <= self.tasks.now:
             task = self.newcomers.pop()
-            if self._is_capped(self.tasks.row[task].family):
-                self.capped.join(self.tasks.row[task].family, task)
+            if self._is_capped(self.tasks.row[task].pool):
+                self.capped.join(self.tasks.row[task].pool, task)
             else:
                 self.route(task)
         self.prewarm_due()
@@ -116,68 +116,65 @@ class PaperOpenWhisk(RuledScheduler):
         RuledScheduler.carry_over(self, carry)
         self.newcomers.renumber(view(carry.new_row, np.int32))
         self.backlogs.carry_over(carry, self.machines.count)
-        self.capped.carry_over(carry, self.tasks.families)
+        self.capped.carry_over(carry, self.tasks.pools)
         drawn = self.routes.fallbacks(self.tasks.count - len(carry.tasks))
         self.fallback = view(np.append(np.asarray(self.fallback)[carry.tasks], drawn), np.int32)
 
     def route(self, task: int) -> None:
-        family = self.tasks.row[task].family
-        if (
-            self.environments.vacancy(family) >= 0
-            or self.machines.room.largest >= self.environments.by_family[family].memory
-        ):
-            machine, tries = self.home[family], 1
-            slot = self.slot_on(machine, family)
+        pool = self.tasks.row[task].pool
+        if self.environments.vacancy(pool) >= 0 or self.machines.room.largest >= self.environments.by_pool[pool].memory:
+            machine, tries = self.home[pool], 1
+            slot = self.slot_on(machine, pool)
             while slot < 0:
-                if tries == _NEAR and self._may_grow(family):
-                    machine = self.far_open(family, self.machines.room, self.environments.by_family[family].memory)
+                if tries == _NEAR and self._may_grow(pool):
+                    machine = self.far_open(pool, self.machines.room, self.environments.by_pool[pool].memory)
                 else:
-                    machine = (machine + self.step[family]) % self.machines.count
+                    machine = (machine + self.step[pool]) % self.machines.count
                 tries += 1
-                slot = self.slot_on(machine, family)
+                slot = self.slot_on(machine, pool)
             self.start(task, slot)
         else:
             self.backlogs.join(self.fallback_machine(task), task)
 
-    def is_open(self, machine: int, family: int) -> bool:
+    def is_open(self, machine: int, pool: int) -> bool:
         """Whether the route would end there."""
-        return self.machines.room.of(machine) >= self.environments.by_family[family].memory or (
-            self.follows_vacancies(family) and self.environments.vacancy_on(machine, family) >= 0
+        return self.machines.room.of(machine) >= self.environments.by_pool[pool].memory or (
+            self.follows_vacancies(pool) and self.environments.vacancy_on(machine, pool) >= 0
         )
 
-    def follows_vacancies(self, family: int) -> bool:
+    def follows_vacancies(self, pool: int) -> bool:
         """Whether a machine with no space can be open to it."""
-        return self.environments.by_family[family].is_ranked != 0
+        return self.environments.by_pool[pool].is_ranked != 0
 
-    def far_open(self, family: int, space: MemoryIndex, need: int) -> int:
+    def far_open(self, pool: int, space: MemoryIndex, need: int) -> int:
         """The first open machine on its route, given that no near one is; or -1."""
-        machine = self._first_of_few(family, space, need)
+        machine = self._first_of_few(pool, space, need)
         while machine == _MANY:
-            machine = self.walks.candidate(family)
-            if machine >= 0 and not self.is_open(machine, family):
-                self.walks.pass_over(family)
+            machine = self.walks.candidate(pool)
+            if machine >= 0 and not self.is_open(machine, pool):
+                self.walks.pass_over(pool)
                 machine = _MANY
         return machine
 
-    def _first_of_few(self, family: int, space: MemoryIndex, need: int) -> int:
+    def _first_of_few(self, pool: int, space: MemoryIndex, need: int) -> int:
         """The same, or _MANY if too many machines may be open to compare them all."""
         first, machine = -1, space.first_with(need)
-        slot = self.environments.other_vacancy(family, -1) if self.follows_vacancies(family) else -1
+        slot = self.environments.other_vacancy(pool, -1) if self.follows_vacancies(pool) else -1
         for _ in range(_FEW):
             if machine >= 0:
-                first = self._earlier(family, first, machine)
+                first = self._earlier(pool, first, machine)
                 machine = space.next_with(need, machine)
             elif slot >= 0:
-                first = self._earlier(family, first, self.environments.by_slot[slot].machine)
-                slot = self.environments.other_vacancy(family, slot)
+                first = self._earlier(pool, first, self.environments.by_slot[slot].machine)
+                slot = self.environments.other_vacancy(pool, slot)
             else:
                 return first
         return _MANY
 
-    def _earlier(self, family: int, first: int, machine: int) -> int:
-        if first >= 0 and self.walks.position(family, first) < self.walks.position(family, machine):
+    def _earlier(self, pool: int, first: int, machine: int) -> int:
+        if first >= 0 and self.walks.position(pool, first) < self.walks.position(pool, machine):
             return first
-        return machine if self.is_open(machine, family) else first
+        return machine if self.is_open(machine, pool) else first
 
     def start(self, task: int, slot: int) -> None:
         self.cluster.assign(task, slot)
@@ -191,9 +188,9 @@ class PaperOpenWhisk(RuledScheduler):
 
     def serve(self, machine: int) -> None:
         while self.backlogs.length[machine]:
-            family = self.tasks.row[self.backlogs.front[machine]].family
-            slot = self.slot_on(machine, family)
-            if slot < 0 and self._may_grow(family):
+            pool = self.tasks.row[self.backlogs.front[machine]].pool
+            slot = self.slot_on(machine, pool)
+            if slot < 0 and self._may_grow(pool):
                 break
             task = self.backlogs.leave(machine)
             if slot >= 0:
@@ -202,46 +199,46 @@ class PaperOpenWhisk(RuledScheduler):
                 self.charge(task, machine, -1)
                 self._divert(task)
 
-    def slot_on(self, machine: int, family: int) -> int:
+    def slot_on(self, machine: int, pool: int) -> int:
         """A free place on the machine, in a new environment if need be, or -1."""
         environments = self.environments
-        need = environments.by_family[family].memory
+        need = environments.by_pool[pool].memory
         has_room = self.machines.room.of(machine) >= need
-        # An idle environment counts as room, so only the vacancies of a ranked family can be there without it.
-        slot = environments.vacancy_on(machine, family) if has_room or environments.by_family[family].is_ranked else -1
-        if slot >= 0 or not (has_room and self._may_grow(family)):
+        # An idle environment counts as room, so only the vacancies of a ranked pool can be there without it.
+        slot = environments.vacancy_on(machine, pool) if has_room or environments.by_pool[pool].is_ranked else -1
+        if slot >= 0 or not (has_room and self._may_grow(pool)):
             return slot
         if self.machines.unused.of(machine) < need and self.evicts_by_rule:
-            self.eviction.make_room_on(machine, family)
+            self.eviction.make_room_on(machine, pool)
         elif self.machines.unused.of(machine) < need:
             self.evict(machine, need)
-        return self.cluster.create(family, machine)
+        return self.cluster.create(pool, machine)
 
     def fallback_machine(self, task: int) -> int:
         """Its random machine or, if that could never run it, the next that could."""
         machine = self.fallback[task]
-        while not self.can_host(machine, self.tasks.row[task].family):
+        while not self.can_host(machine, self.tasks.row[task].pool):
             machine = (machine + 1) % self.machines.count
         return machine
 
-    def can_host(self, machine: int, family: int) -> bool:
+    def can_host(self, machine: int, pool: int) -> bool:
         return (
-            self.beside_permanent[machine] >= self.environments.by_family[family].memory
-            or (machine, family) in self.permanent_homes
+            self.beside_permanent[machine] >= self.environments.by_pool[pool].memory
+            or (machine, pool) in self.permanent_homes
         )
 
-    def _may_grow(self, family: int) -> bool:
-        return self.environments.by_family[family].alive < self.environments.by_family[family].maximum
+    def _may_grow(self, pool: int) -> bool:
+        return self.environments.by_pool[pool].alive < self.environments.by_pool[pool].maximum
 
-    def _is_capped(self, family: int) -> bool:
-        return not self._may_grow(family) and self.environments.vacancy(family) < 0
+    def _is_capped(self, pool: int) -> bool:
+        return not self._may_grow(pool) and self.environments.vacancy(pool) < 0
 
     def _divert(self, task: int) -> None:
-        """Its family is at its maximum, so it takes a free place wherever that is, or waits for one."""
-        family = self.tasks.row[task].family
-        slot = self.environments.vacancy(family)
+        """Its pool is at its maximum, so it takes a free place wherever that is, or waits for one."""
+        pool = self.tasks.row[task].pool
+        slot = self.environments.vacancy(pool)
         if slot < 0:
-            self.capped.join(family, task)
+            self.capped.join(pool, task)
         else:
             self.charge(task, self.environments.by_slot[slot].machine, 1)
             self.start(task, slot)
@@ -261,24 +258,24 @@ class OpenWhisk(PaperOpenWhisk):
         self.idle: memoryview = blank(self.environments.slots, np.int32)
 
     def route(self, task: int) -> None:
-        family = self.tasks.row[task].family
-        need, machine = self._memory_per_call(family), self.home[family]
+        pool = self.tasks.row[task].pool
+        need, machine = self._memory_per_call(pool), self.home[pool]
         tries = _NEAR if self.ledger.largest >= need else 0
-        while tries and not (self.ledger.of(machine) >= need and self.can_host(machine, family)):
-            machine = (machine + self.step[family]) % self.machines.count
+        while tries and not (self.ledger.of(machine) >= need and self.can_host(machine, pool)):
+            machine = (machine + self.step[pool]) % self.machines.count
             tries -= 1
         if tries == 0:
-            machine = self.far_open(family, self.ledger, need)
+            machine = self.far_open(pool, self.ledger, need)
         if machine < 0:
             machine = self.fallback_machine(task)
         self.charge(task, machine, 1)
         self.backlogs.join(machine, task)
         self.serve(machine)
 
-    def is_open(self, machine: int, family: int) -> bool:
-        return self.ledger.of(machine) >= self._memory_per_call(family) and self.can_host(machine, family)
+    def is_open(self, machine: int, pool: int) -> bool:
+        return self.ledger.of(machine) >= self._memory_per_call(pool) and self.can_host(machine, pool)
 
-    def follows_vacancies(self, family: int) -> bool:
+    def follows_vacancies(self, pool: int) -> bool:
         return False
 
     def start(self, task: int, slot: int) -> None:
@@ -301,14 +298,14 @@ class OpenWhisk(PaperOpenWhisk):
             for position in range(1, count):
                 if self.dispatched[self.idle[position]] < self.dispatched[oldest]:
                     oldest = self.idle[position]
-            need -= environments.by_family[environments.by_slot[oldest].family].memory
+            need -= environments.by_pool[environments.by_slot[oldest].pool].memory
             environments.remove(oldest, self.tasks.now)
 
     def charge(self, task: int, machine: int, sign: int) -> None:
-        self.ledger.add(machine, -sign * self._memory_per_call(self.tasks.row[task].family))
+        self.ledger.add(machine, -sign * self._memory_per_call(self.tasks.row[task].pool))
         if sign < 0 and self.walks.marks:
             self.walks.reopen(machine)
 
-    def _memory_per_call(self, family: int) -> int:
+    def _memory_per_call(self, pool: int) -> int:
         """A call's part of its environment's memory, rounded up."""
-        return (self.environments.by_family[family].memory - 1) // self.environments.by_family[family].concurrency + 1
+        return (self.environments.by_pool[pool].memory - 1) // self.environments.by_pool[pool].concurrency + 1

@@ -24,13 +24,13 @@ cdef class Placer:
     cdef int64_t started
 
     cdef int reset(self, PlacementRule placement, EvictionRule eviction, bint waits) except -1
-    cdef int find_or_create(self, int family) except -2
+    cdef int find_or_create(self, int pool) except -2
     @cython.locals(is_soon=bint)
-    cdef int worth_waiting_for(self, int family) noexcept
-    cdef bint may_create(self, int family) noexcept
-    cdef int machine_for(self, int family) except -1
-    cdef bint clear_on(self, int machine, int family) except -1
-    cdef int on_machine(self, int machine, int family) except -2
+    cdef int worth_waiting_for(self, int pool) noexcept
+    cdef bint may_create(self, int pool) noexcept
+    cdef int machine_for(self, int pool) except -1
+    cdef bint clear_on(self, int machine, int pool) except -1
+    cdef int on_machine(self, int machine, int pool) except -2
     @cython.locals(space=MemoryIndex)
-    cdef int start(self, int family, int machine, bint evicts) except -2
+    cdef int start(self, int pool, int machine, bint evicts) except -2
     cdef void retire(self, int slot) noexcept

@@ -24,64 +24,64 @@ class Placer:
         self.alarms.clear()
         self.started = 0
 
-    def find_or_create(self, family: int) -> int:
+    def find_or_create(self, pool: int) -> int:
         """The four steps of placing."""
-        slot = self.environments.vacancy(family)
+        slot = self.environments.vacancy(pool)
         if slot < 0 and self.waits:
-            slot = self.worth_waiting_for(family)
-        if slot < 0 and self.may_create(family):
-            slot = self.cluster.create(family, self.machine_for(family))
+            slot = self.worth_waiting_for(pool)
+        if slot < 0 and self.may_create(pool):
+            slot = self.cluster.create(pool, self.machine_for(pool))
         return slot
 
-    def worth_waiting_for(self, family: int) -> int:
+    def worth_waiting_for(self, pool: int) -> int:
         """A full environment that is expected to have a place sooner than a new one."""
-        is_soon = self.forecast.soonest(family) <= self.cluster.tasks.now + self.forecast.longest_wait[family]
-        return self.forecast.soonest_slot(family) if is_soon else -1
+        is_soon = self.forecast.soonest(pool) <= self.cluster.tasks.now + self.forecast.longest_wait[pool]
+        return self.forecast.soonest_slot(pool) if is_soon else -1
 
-    def may_create(self, family: int) -> bool:
+    def may_create(self, pool: int) -> bool:
         """For a task."""
         return (
-            self.machines.room.largest >= self.environments.by_family[family].memory
-            and self.environments.by_family[family].alive < self.environments.by_family[family].on_demand_limit
+            self.machines.room.largest >= self.environments.by_pool[pool].memory
+            and self.environments.by_pool[pool].alive < self.environments.by_pool[pool].on_demand_limit
         )
 
-    def machine_for(self, family: int) -> int:
+    def machine_for(self, pool: int) -> int:
         """One with the unused memory, after evictions if need be. At least one has the room."""
-        if self.machines.unused.largest >= self.environments.by_family[family].memory:
-            return self.placement.choose(family)
-        return self.eviction.make_room(family)
+        if self.machines.unused.largest >= self.environments.by_pool[pool].memory:
+            return self.placement.choose(pool)
+        return self.eviction.make_room(pool)
 
-    def clear_on(self, machine: int, family: int) -> bool:
-        """Evict there if need be. Returns whether the family's memory is then unused."""
-        need = self.environments.by_family[family].memory
+    def clear_on(self, machine: int, pool: int) -> bool:
+        """Evict there if need be. Returns whether the pool's memory is then unused."""
+        need = self.environments.by_pool[pool].memory
         if self.machines.unused.of(machine) < need <= self.machines.room.of(machine):
-            self.eviction.make_room_on(machine, family)
+            self.eviction.make_room_on(machine, pool)
         return self.machines.unused.of(machine) >= need
 
-    def on_machine(self, machine: int, family: int) -> int:
+    def on_machine(self, machine: int, pool: int) -> int:
         """A free place there, or else a new environment."""
-        slot = self.environments.vacancy_on(machine, family)
-        if slot < 0 and self.may_create(family) and self.clear_on(machine, family):
-            slot = self.cluster.create(family, machine)
+        slot = self.environments.vacancy_on(machine, pool)
+        if slot < 0 and self.may_create(pool) and self.clear_on(machine, pool):
+            slot = self.cluster.create(pool, machine)
         return slot
 
-    def start(self, family: int, machine: int, evicts: bool) -> int:
+    def start(self, pool: int, machine: int, evicts: bool) -> int:
         """An environment for no task yet, on that machine or, for -1, where the placement chooses."""
-        need, space = self.environments.by_family[family].memory, self.machines.room if evicts else self.machines.unused
+        need, space = self.environments.by_pool[pool].memory, self.machines.room if evicts else self.machines.unused
         if (
-            self.environments.by_family[family].alive >= self.environments.by_family[family].maximum
+            self.environments.by_pool[pool].alive >= self.environments.by_pool[pool].maximum
             or (space.largest if machine < 0 else space.of(machine)) < need
         ):
             return -1
         if machine < 0:
-            machine = self.machine_for(family)
-        self.clear_on(machine, family)
-        slot = self.cluster.prewarm(family, machine)
+            machine = self.machine_for(pool)
+        self.clear_on(machine, pool)
+        slot = self.cluster.prewarm(pool, machine)
         self.started += 1
-        if self.waits and self.environments.by_family[family].concurrency == 1:
+        if self.waits and self.environments.by_pool[pool].concurrency == 1:
             self.forecast.offer(slot)
-        if self.queue.lines.root[family] >= 0:
-            self.queue.refresh(family)
+        if self.queue.lines.root[pool] >= 0:
+            self.queue.refresh(pool)
         return slot
 
     def retire(self, slot: int) -> None:

@@ -9,8 +9,8 @@ from coldchain.arrays import Ints
 
 @dataclass(frozen=True)
 class Routes:
-    home: Ints  # by family
-    step: Ints  # by family
+    home: Ints  # by pool
+    step: Ints  # by pool
     machines: int
     rng: np.random.Generator
 
@@ -19,18 +19,18 @@ class Routes:
         return self.rng.integers(self.machines, size=tasks, dtype=np.int32)
 
 
-def paper_routes(seed: int, families: int, machines: int) -> Routes:
+def paper_routes(seed: int, pools: int, machines: int) -> Routes:
     rng = np.random.default_rng(seed)
     steps = np.arange(1, machines + 1)
     coprime = steps[np.gcd(steps, machines) == 1]
-    home, step = rng.integers(machines, size=families), rng.choice(coprime, families)
+    home, step = rng.integers(machines, size=pools), rng.choice(coprime, pools)
     return Routes(home, step, machines, rng)
 
 
-def hashed_routes(seed: int, families: int, machines: int) -> Routes:
+def hashed_routes(seed: int, pools: int, machines: int) -> Routes:
     """One hash gives both home and step. It is drawn, since traces hide the names that OpenWhisk would hash."""
     rng = np.random.default_rng(seed)
-    hashes = rng.integers(2**31, size=families)
+    hashes = rng.integers(2**31, size=pools)
     steps = pairwise_coprime_steps(machines)
     return Routes(hashes % machines, steps[hashes % len(steps)], machines, rng)
 

@@ -29,6 +29,6 @@ cdef class RuledScheduler(Scheduler):
     cdef int tell_prewarmed(self, int slot) except -1
     cdef int64_t idled(self, int slot, bint after_task) except -1
     cdef int prewarm_due(self) except -1
-    cdef int prewarm(self, int family) except -1
+    cdef int prewarm(self, int pool) except -1
     @cython.locals(rule=Rule)
     cdef int carry_over(self, carry) except -1

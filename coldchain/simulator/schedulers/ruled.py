@@ -21,8 +21,8 @@ class RuledScheduler(Scheduler):
     def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
         Scheduler.__init__(self, cluster, Packed())
         self.knowledge = knowledge
-        self.prewarms: Heap = Heap()  # (time, family); an entry counts only while it matches `prewarm_at`
-        self.prewarm_at: memoryview = blank(self.tasks.families, np.int64)
+        self.prewarms: Heap = Heap()  # (time, pool); an entry counts only while it matches `prewarm_at`
+        self.prewarm_at: memoryview = blank(self.tasks.pools, np.int64)
 
     def begin(self) -> None:
         self.alarm = NEVER
@@ -54,20 +54,20 @@ class RuledScheduler(Scheduler):
     def idled(self, slot: int, after_task: bool) -> int:
         lifetime = AS_THE_PLATFORM if self.keep_alive.is_fixed else self.keep_alive.lifetime(slot, after_task)
         if self.keep_alive.prewarms:
-            family = self.environments.by_slot[slot].family
-            self.prewarm_at[family] = NEVER
+            pool = self.environments.by_slot[slot].pool
+            self.prewarm_at[pool] = NEVER
             if self.keep_alive.prewarm_after != NEVER:
-                self.prewarm_at[family] = self.tasks.now + self.keep_alive.prewarm_after
-                self.prewarms.push(self.prewarm_at[family], family)
+                self.prewarm_at[pool] = self.tasks.now + self.keep_alive.prewarm_after
+                self.prewarms.push(self.prewarm_at[pool], pool)
         return lifetime
 
     def prewarm_due(self) -> None:
         while self.prewarms.least == self.tasks.now:
-            family = self.prewarms.pop()
-            if self.prewarm_at[family] == self.tasks.now and self.environments.by_family[family].alive == 0:
-                self.prewarm(family)
+            pool = self.prewarms.pop()
+            if self.prewarm_at[pool] == self.tasks.now and self.environments.by_pool[pool].alive == 0:
+                self.prewarm(pool)
 
-    def prewarm(self, family: int) -> None:
+    def prewarm(self, pool: int) -> None:
         """Only into unused memory."""
         raise NotImplementedError
 

@@ -22,9 +22,9 @@ class Scheduler:
         self.environments: Environments = cluster.environments
         self.machines: Machines = cluster.environments.machines
         self.preference = preference
-        self.watches_vacancies = False  # whether `environments.changed` must cover every family
+        self.watches_vacancies = False  # whether `environments.changed` must cover every pool
         self.on_demand = self.takes_unready = True  # see Environments.reset
-        self.default_keep_alive = NEVER  # for the families that the platform gives none
+        self.default_keep_alive = NEVER  # for the pools that the platform gives none
         self.alarm = NEVER  # its own next instant
 
     def begin(self) -> None:

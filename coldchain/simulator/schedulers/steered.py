@@ -27,7 +27,7 @@ class SteeredScheduler(CentralScheduler):
         self.declined: Heap = Heap()  # out of the queue until the instant is over
         self.unasked: Heap = Heap()
         self.node_of: memoryview = blank(self.tasks.count, np.int32)  # in the queue, or -1 once the router was asked
-        self.in_flight: memoryview = blank(self.tasks.families, np.int64)
+        self.in_flight: memoryview = blank(self.tasks.pools, np.int64)
         self.task_events = self.assigned = (
             0  # tasks that have joined, been assigned or ended; and those that are assigned
         )
@@ -50,10 +50,10 @@ class SteeredScheduler(CentralScheduler):
 
     def ended(self, task: int) -> None:
         CentralScheduler.ended(self, task)
-        self.in_flight[self.tasks.row[task].family] -= 1
+        self.in_flight[self.tasks.row[task].pool] -= 1
         self.task_events, self.assigned = self.task_events + 1, self.assigned - 1
         if self.is_sparing:
-            self.turnover.note_end(self.tasks.row[task].family)
+            self.turnover.note_end(self.tasks.row[task].pool)
         if self.is_hedging:
             self._serve_hedge(self.tasks.row[task].slot)
 
@@ -96,7 +96,7 @@ class SteeredScheduler(CentralScheduler):
         if not (
             is_early
             and self.turnover.expects_several_ends(
-                self.tasks.row[task].family, self.knowledge.release(task) - self.tasks.now
+                self.tasks.row[task].pool, self.knowledge.release(task) - self.tasks.now
             )
         ):
             CentralScheduler.join(self, task)
@@ -108,7 +108,7 @@ class SteeredScheduler(CentralScheduler):
         for position in range(self.joiners):
             task = self.joiner_ticket[position] & LOW_HALF
             self.node_of[task] = queue.push(self.joiner_key[position], self.joiner_ticket[position])
-            self.in_flight[self.tasks.row[task].family] += 1
+            self.in_flight[self.tasks.row[task].pool] += 1
             self.task_events += 1
             self.scaler.joined(task)
             if self.router.sees_all:
@@ -117,7 +117,7 @@ class SteeredScheduler(CentralScheduler):
         while not (self.restarts_pass and self.joiners):
             task = queue.first()
             if task >= 0:
-                self._offer(task, queue.lines.root[self.tasks.row[task].family])
+                self._offer(task, queue.lines.root[self.tasks.row[task].pool])
             elif self.unasked.size:
                 task = self.unasked.pop() & LOW_HALF
                 if self.node_of[task] >= 0:
@@ -134,7 +134,7 @@ class SteeredScheduler(CentralScheduler):
 
     def carry_over(self, carry: Carry) -> None:
         CentralScheduler.carry_over(self, carry)
-        self.hedges.lines.carry_over(carry, self.tasks.families)
+        self.hedges.lines.carry_over(carry, self.tasks.pools)
         self.node_of = blank(self.tasks.count, np.int32)
 
     def winds_down(self) -> bool:
@@ -158,20 +158,20 @@ class SteeredScheduler(CentralScheduler):
         return CentralScheduler.stall(self)
 
     def _offer(self, task: int, node: int) -> None:
-        queue, family = self.queue, self.tasks.row[task].family
+        queue, pool = self.queue, self.tasks.row[task].pool
         key, ticket = queue.lines.nodes[node].key, queue.lines.nodes[node].tie
-        queue.remove(family, node)
+        queue.remove(pool, node)
         self.node_of[task] = -1
-        is_full = self.environments.vacancy(family) < 0
+        is_full = self.environments.vacancy(pool) < 0
         if not (is_full and self.is_hedging and self.hedges.take(task, self.router)):
-            slot = self.placer.worth_waiting_for(family) if is_full and self.waits else -1
+            slot = self.placer.worth_waiting_for(pool) if is_full and self.waits else -1
             if slot < 0:
                 slot = self.router.route(task)
             if slot >= 0:
                 self.place(task, slot)
             else:
                 self.declined.push(key, ticket)
-        queue.refresh(family)
+        queue.refresh(pool)
 
     def _restore(self) -> None:
         while self.declined.size:
@@ -182,4 +182,4 @@ class SteeredScheduler(CentralScheduler):
         task = self.hedges.taker_of(slot)
         if task >= 0:
             self.place(task, slot)
-            self.queue.refresh(self.tasks.row[task].family)
+            self.queue.refresh(self.tasks.row[task].pool)

@@ -27,9 +27,9 @@ cdef class TaskQueue:
     cdef int begin_pass(self) except -1
     cdef int push(self, int64_t key, int64_t ticket) except -1
     cdef int first(self) except -2
-    cdef void remove(self, int family, int node) noexcept
-    cdef int refresh(self, int family) except -1
+    cdef void remove(self, int pool, int node) noexcept
+    cdef int refresh(self, int pool) except -1
     @cython.locals(ticket_of=int64_t[::1])
     cdef int carry_over(self, int[::1] new_row) except -1
-    cdef inline int _offer(self, int family, int64_t key, int64_t ticket) except -1
-    cdef inline int64_t _needs_no_room_from(self, int family) noexcept
+    cdef inline int _offer(self, int pool, int64_t key, int64_t ticket) except -1
+    cdef inline int64_t _needs_no_room_from(self, int pool) noexcept

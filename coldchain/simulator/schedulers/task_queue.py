@@ -1,8 +1,8 @@
 """The queue, kept so that the first task that can be placed is found without a scan. Compiled.
 
 Within an instant room only shrinks, so taking that task again and again equals a pass over the sorted queue.
-A task can be placed when its memory fits the roomiest machine and its family may grow, or when its family has a
-place that is free or worth waiting for. So each family has its own queue, and their heads are indexed by the room
+A task can be placed when its memory fits the roomiest machine and its pool may grow, or when its pool has a
+place that is free or worth waiting for. So each pool has its own queue, and their heads are indexed by the room
 that they need.
 """
 
@@ -24,17 +24,17 @@ class TaskQueue:
         self.forecast = forecast
         memory = tasks.columns.memory
         by_size = np.argsort(memory, kind="stable")
-        self.lines: Forest = Forest(tasks.families, tasks.count)  # (key, ticket); a ticket ends in its task
+        self.lines: Forest = Forest(tasks.pools, tasks.count)  # (key, ticket); a ticket ends in its task
         self.heads: SizeIndex = SizeIndex(memory[by_size])
         self.leaf: memoryview = view(np.argsort(by_size), np.int32)
         # The heads that need no room. An entry counts only while it matches `offered_key` and `offered`.
         self.needing_no_room: Heap = Heap()
-        self.offered: memoryview = blank(tasks.families, np.int64)
-        self.offered_key: memoryview = blank(tasks.families, np.int64)
-        # (time, family): from then on it is worth waiting. An entry counts only while it matches `armed`.
+        self.offered: memoryview = blank(tasks.pools, np.int64)
+        self.offered_key: memoryview = blank(tasks.pools, np.int64)
+        # (time, pool): from then on it is worth waiting. An entry counts only while it matches `armed`.
         self.timers: Heap = Heap()
-        self.armed: memoryview = blank(tasks.families, np.int64)
-        self.warm: memoryview = blank(tasks.families, np.int32)  # had a free place when the pass began
+        self.armed: memoryview = blank(tasks.pools, np.int64)
+        self.warm: memoryview = blank(tasks.pools, np.int32)  # had a free place when the pass began
 
     def reset(self, order: OrderRule, waits: bool) -> None:
         self.order = order
@@ -44,33 +44,33 @@ class TaskQueue:
         self.heads.clear()
         self.needing_no_room.clear()
         self.timers.clear()
-        for family in range(self.tasks.families):
-            self.offered[family] = self.armed[family] = NEVER
-            self.warm[family] = False
+        for pool in range(self.tasks.pools):
+            self.offered[pool] = self.armed[pool] = NEVER
+            self.warm[pool] = False
 
     def begin_pass(self) -> None:
         environments = self.environments
         while environments.changes:
             environments.changes -= 1
-            family = environments.changed[environments.changes]
-            environments.by_family[family].is_changed = False
-            self.warm[family] = environments.vacancy(family) >= 0
-            if self.lines.root[family] >= 0:
-                self.refresh(family)
+            pool = environments.changed[environments.changes]
+            environments.by_pool[pool].is_changed = False
+            self.warm[pool] = environments.vacancy(pool) >= 0
+            if self.lines.root[pool] >= 0:
+                self.refresh(pool)
         while self.timers.least <= self.tasks.now:
             time = self.timers.least
-            family = self.timers.pop()
-            if self.armed[family] == time:
-                self.armed[family] = NEVER
-                self.refresh(family)
+            pool = self.timers.pop()
+            if self.armed[pool] == time:
+                self.armed[pool] = NEVER
+                self.refresh(pool)
 
     def push(self, key: int, ticket: int) -> int:
         """Returns its node."""
-        family = self.tasks.row[ticket & LOW_HALF].family
+        pool = self.tasks.row[ticket & LOW_HALF].pool
         self.size += 1
-        node = self.lines.push(family, key, ticket)
-        if node == self.lines.root[family] or self.order.ranks_families:
-            self.refresh(family)
+        node = self.lines.push(pool, key, ticket)
+        if node == self.lines.root[pool] or self.order.ranks_pools:
+            self.refresh(pool)
         return node
 
     def first(self) -> int:
@@ -79,39 +79,39 @@ class TaskQueue:
         key, ticket = self.heads.nodes[node].key, self.heads.nodes[node].tie
         while self.needing_no_room.size:
             rival_key, rival = self.needing_no_room.least, self.needing_no_room.first()
-            family = self.tasks.row[rival & LOW_HALF].family
-            if self.offered[family] == rival and self.offered_key[family] == rival_key:
-                if self._needs_no_room_from(family) <= self.tasks.now:
+            pool = self.tasks.row[rival & LOW_HALF].pool
+            if self.offered[pool] == rival and self.offered_key[pool] == rival_key:
+                if self._needs_no_room_from(pool) <= self.tasks.now:
                     if rival_key < key or (rival_key == key and rival < ticket):
                         ticket = rival
                     break
-                self.offered[family] = NEVER  # that environment has fallen idle or gone since
-                self.refresh(family)
+                self.offered[pool] = NEVER  # that environment has fallen idle or gone since
+                self.refresh(pool)
             self.needing_no_room.pop()
         return -1 if ticket == NEVER else ticket & LOW_HALF
 
-    def remove(self, family: int, node: int) -> None:
-        """Refresh the family once that task is placed."""
+    def remove(self, pool: int, node: int) -> None:
+        """Refresh the pool once that task is placed."""
         self.size -= 1
-        self.offered[family] = NEVER
-        self.lines.remove(family, node)
+        self.offered[pool] = NEVER
+        self.lines.remove(pool, node)
 
-    def refresh(self, family: int) -> None:
-        """Index the family anew, after its head, its environments or their forecast have changed."""
-        head = self.lines.root[family]
+    def refresh(self, pool: int) -> None:
+        """Index the pool anew, after its head, its environments or their forecast have changed."""
+        head = self.lines.root[pool]
         key = ticket = NEVER
         if head >= 0:
             key, ticket = self.lines.nodes[head].key, self.lines.nodes[head].tie
-            if self.order.ranks_families:
-                key = self.order.standing(family, key, self.warm[family] != 0)
-            if self.waits or self.environments.by_family[family].is_ranked:
-                self._offer(family, key, ticket)
+            if self.order.ranks_pools:
+                key = self.order.standing(pool, key, self.warm[pool] != 0)
+            if self.waits or self.environments.by_pool[pool].is_ranked:
+                self._offer(pool, key, ticket)
             if (
-                self.environments.by_family[family].alive >= self.environments.by_family[family].on_demand_limit
-                and self.environments.vacancy(family) < 0
+                self.environments.by_pool[pool].alive >= self.environments.by_pool[pool].on_demand_limit
+                and self.environments.vacancy(pool) < 0
             ):
                 key = ticket = NEVER  # no room would help it
-        self.heads.put(self.leaf[family], key, ticket)
+        self.heads.put(self.leaf[pool], key, ticket)
 
     def carry_over(self, new_row: memoryview) -> int:
         """Give out new tickets in the same order, with batches counted from 0 again. Returns the next batch."""
@@ -130,27 +130,27 @@ class TaskQueue:
         for node in range(1, 2 * self.heads.leaves):
             if self.heads.nodes[node].tie != NEVER:
                 self.heads.nodes[node].tie = ticket_of[self.heads.nodes[node].tie & LOW_HALF]
-        for family in range(self.tasks.families):
-            if self.offered[family] != NEVER:
-                self.offered[family] = ticket_of[self.offered[family] & LOW_HALF]
-                self.needing_no_room.push(self.offered_key[family], self.offered[family])
+        for pool in range(self.tasks.pools):
+            if self.offered[pool] != NEVER:
+                self.offered[pool] = ticket_of[self.offered[pool] & LOW_HALF]
+                self.needing_no_room.push(self.offered_key[pool], self.offered[pool])
         return self.size
 
-    def _offer(self, family: int, key: int, ticket: int) -> None:
+    def _offer(self, pool: int, key: int, ticket: int) -> None:
         """List the head among those that need no room, now or once that is so."""
-        time = self._needs_no_room_from(family)
+        time = self._needs_no_room_from(pool)
         if time > self.tasks.now:
-            self.offered[family] = NEVER
-            if time < self.armed[family]:
-                self.armed[family] = time
-                self.timers.push(time, family)
-        elif self.offered[family] != ticket or self.offered_key[family] != key:
-            self.offered[family], self.offered_key[family] = ticket, key
+            self.offered[pool] = NEVER
+            if time < self.armed[pool]:
+                self.armed[pool] = time
+                self.timers.push(time, pool)
+        elif self.offered[pool] != ticket or self.offered_key[pool] != key:
+            self.offered[pool], self.offered_key[pool] = ticket, key
             self.needing_no_room.push(key, ticket)
 
-    def _needs_no_room_from(self, family: int) -> int:
-        # An idle environment counts as room, so only the vacancies of a ranked family need asking for.
-        if self.environments.by_family[family].is_ranked and self.environments.vacancy(family) >= 0:
+    def _needs_no_room_from(self, pool: int) -> int:
+        # An idle environment counts as room, so only the vacancies of a ranked pool need asking for.
+        if self.environments.by_pool[pool].is_ranked and self.environments.vacancy(pool) >= 0:
             return self.tasks.now
-        soonest = self.forecast.soonest(family)
-        return NEVER if soonest == NEVER else soonest - self.forecast.longest_wait[family]
+        soonest = self.forecast.soonest(pool)
+        return NEVER if soonest == NEVER else soonest - self.forecast.longest_wait[pool]

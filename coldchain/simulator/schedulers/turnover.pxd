@@ -11,5 +11,5 @@ cdef class Turnover:
     cdef int64_t[::1] last_end
     cdef double[::1] mean_gap
 
-    cdef void note_end(self, int family) noexcept
-    cdef bint expects_several_ends(self, int family, int64_t time) noexcept
+    cdef void note_end(self, int pool) noexcept
+    cdef bint expects_several_ends(self, int pool, int64_t time) noexcept

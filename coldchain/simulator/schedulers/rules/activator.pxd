@@ -17,9 +17,9 @@ cdef class Activator(RouterRule):
     @cython.locals(slot=int)
     cdef int route(self, int task) except -2
     @cython.locals(slot=int, soonest=int, vacancy=int)
-    cdef int _next_in_turn(self, int family) noexcept
+    cdef int _next_in_turn(self, int pool) noexcept
     @cython.locals(number=int64_t, has_had_turn=bint)
     cdef inline int64_t _turn_of(self, int slot) noexcept
     @cython.locals(slots=list, first=int, second=int, one=int, other=int)
-    cdef int _emptier_of_two(self, int family) except -1
-    cdef int _list(self, int family) except -1
+    cdef int _emptier_of_two(self, int pool) except -1
+    cdef int _list(self, int pool) except -1

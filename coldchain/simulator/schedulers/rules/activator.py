@@ -16,69 +16,69 @@ class Activator(RouterRule):
         self.draws: Draws = Draws("activator", self.environments.seed, self.tasks.columns.family_list)
 
     def reset(self) -> None:
-        families = self.tasks.families
+        pools = self.tasks.pools
         self.draws.reset()
-        self.next_number: memoryview = blank(families, np.int64)
-        self.last_slot: memoryview = blank(families, np.int32)
-        # By family: the slots that have a place, by number, and the count of changes at which they were listed.
+        self.next_number: memoryview = blank(pools, np.int64)
+        self.last_slot: memoryview = blank(pools, np.int32)
+        # By pool: the slots that have a place, by number, and the count of changes at which they were listed.
         self.listed: dict[int, list[int]] = {}
-        self.listed_at: memoryview = blank(families, np.int64)
+        self.listed_at: memoryview = blank(pools, np.int64)
 
     def route(self, task: int) -> int:
-        family = self.tasks.row[task].family
-        places = self.environments.by_family[family].concurrency
-        if places <= 3 or self.environments.vacancy(family) < 0:
-            return self.placer.find_or_create(family)
+        pool = self.tasks.row[task].pool
+        places = self.environments.by_pool[pool].concurrency
+        if places <= 3 or self.environments.vacancy(pool) < 0:
+            return self.placer.find_or_create(pool)
         if places == NEVER:
-            return self._emptier_of_two(family)
-        slot = self.last_slot[family] = self._next_in_turn(family)
-        self.next_number[family] = self.environments.by_slot[slot].number + 1
+            return self._emptier_of_two(pool)
+        slot = self.last_slot[pool] = self._next_in_turn(pool)
+        self.next_number[pool] = self.environments.by_slot[slot].number + 1
         return slot
 
-    def _next_in_turn(self, family: int) -> int:
+    def _next_in_turn(self, pool: int) -> int:
         """It goes on from the last choice, and through the vacancies as well, which is quicker when they are few."""
-        environments, slot = self.environments, self.last_slot[family]
-        if environments.by_slot[slot].entry < 0 or environments.by_slot[slot].number + 1 != self.next_number[family]:
-            slot = environments.next_alive(family, -1)
-            while slot >= 0 and environments.by_slot[slot].number < self.next_number[family]:
-                slot = environments.next_alive(family, slot)
+        environments, slot = self.environments, self.last_slot[pool]
+        if environments.by_slot[slot].entry < 0 or environments.by_slot[slot].number + 1 != self.next_number[pool]:
+            slot = environments.next_alive(pool, -1)
+            while slot >= 0 and environments.by_slot[slot].number < self.next_number[pool]:
+                slot = environments.next_alive(pool, slot)
         else:
-            slot = environments.next_alive(family, slot)
-        soonest = vacancy = environments.other_vacancy(family, -1)
+            slot = environments.next_alive(pool, slot)
+        soonest = vacancy = environments.other_vacancy(pool, -1)
         while vacancy >= 0:
             if slot >= 0 and environments.has_place(slot):
                 return slot
-            slot = environments.next_alive(family, slot)
+            slot = environments.next_alive(pool, slot)
             if self._turn_of(vacancy) < self._turn_of(soonest):
                 soonest = vacancy
-            vacancy = environments.other_vacancy(family, vacancy)
+            vacancy = environments.other_vacancy(pool, vacancy)
         return soonest
 
     def _turn_of(self, slot: int) -> int:
         """Those that have had their turn come after all others."""
         number = self.environments.by_slot[slot].number
-        has_had_turn = number < self.next_number[self.environments.by_slot[slot].family]
+        has_had_turn = number < self.next_number[self.environments.by_slot[slot].pool]
         return number + self.environments.created if has_had_turn else number
 
-    def _emptier_of_two(self, family: int) -> int:
+    def _emptier_of_two(self, pool: int) -> int:
         environments = self.environments
-        if environments.by_family[family].alive == 1:
-            return environments.vacancy(family)
-        if self.listed_at[family] != environments.by_family[family].vacancy_changes:
-            self._list(family)
-        slots = self.listed[family]
+        if environments.by_pool[pool].alive == 1:
+            return environments.vacancy(pool)
+        if self.listed_at[pool] != environments.by_pool[pool].vacancy_changes:
+            self._list(pool)
+        slots = self.listed[pool]
         if len(slots) == 1:
             return slots[0]
-        first = int(self.draws.uniform(family) * len(slots))
-        second = int(self.draws.uniform(family) * (len(slots) - 1))
+        first = int(self.draws.uniform(pool) * len(slots))
+        second = int(self.draws.uniform(pool) * (len(slots) - 1))
         one, other = slots[first], slots[second + (second >= first)]
         return other if environments.by_slot[other].taken < environments.by_slot[one].taken else one
 
-    def _list(self, family: int) -> None:
+    def _list(self, pool: int) -> None:
         slots = []
-        slot = self.environments.next_alive(family, -1)
+        slot = self.environments.next_alive(pool, -1)
         while slot >= 0:
             if self.environments.has_place(slot):
                 slots.append(slot)
-            slot = self.environments.next_alive(family, slot)
-        self.listed[family], self.listed_at[family] = slots, self.environments.by_family[family].vacancy_changes
+            slot = self.environments.next_alive(pool, slot)
+        self.listed[pool], self.listed_at[pool] = slots, self.environments.by_pool[pool].vacancy_changes

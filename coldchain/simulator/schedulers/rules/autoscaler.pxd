@@ -14,7 +14,7 @@ cdef struct RevisionRow:
 cdef class Autoscaler(ScalerRule):
     cdef Rota rota
     cdef Emptiest emptiest
-    cdef RevisionRow[::1] by_family
+    cdef RevisionRow[::1] by_pool
     cdef int64_t[::1] areas
     cdef int64_t origin, stepped
     cdef bint is_over
@@ -24,25 +24,25 @@ cdef class Autoscaler(ScalerRule):
     cdef int reset(self) except -1
     cdef int joined(self, int task) except -1
     cdef int ended(self, int task) except -1
-    @cython.locals(family=int)
+    @cython.locals(pool=int)
     cdef int act(self) except -1
     cdef bint winds_down(self) except -1
-    cdef int _start_from_zero(self, int family) except -1
+    cdef int _start_from_zero(self, int pool) except -1
     cdef int _step_all(self) except -1
-    cdef int _activate(self, int family) except -1
-    cdef inline int64_t _cell(self, int family, int64_t step) noexcept
-    cdef inline void _change(self, int family, int64_t calls) noexcept
-    cdef void _wake(self, int family) noexcept
-    cdef inline void _count(self, int family) noexcept
+    cdef int _activate(self, int pool) except -1
+    cdef inline int64_t _cell(self, int pool, int64_t step) noexcept
+    cdef inline void _change(self, int pool, int64_t calls) noexcept
+    cdef void _wake(self, int pool) noexcept
+    cdef inline void _count(self, int pool) noexcept
     @cython.locals(ready=int64_t, kept=int64_t, wanted=int64_t, is_settled=bint, is_quiet=bint, is_proxied=bint, is_constant=bint, is_calming=bint)
-    cdef int _step(self, int family) except -1
+    cdef int _step(self, int pool) except -1
     @cython.locals(count=int)
-    cdef inline int _unready(self, int family) noexcept
+    cdef inline int _unready(self, int pool) noexcept
     @cython.locals(area=int64_t, back=int64_t)
-    cdef inline int64_t _panic_area(self, int family) noexcept
-    cdef inline bint _can_absorb_a_burst(self, int family, int64_t ready, int64_t panic_area) noexcept
-    cdef inline int64_t _wanted(self, int family, int64_t ready, int64_t panic_area) noexcept
-    cdef inline int64_t _places(self, int family) noexcept
-    cdef inline int64_t _window(self, int family, int64_t steps) noexcept
-    cdef inline int64_t _needed(self, int family, int64_t area, int64_t steps) noexcept
-    cdef int _shrink(self, int family, int count) except -1
+    cdef inline int64_t _panic_area(self, int pool) noexcept
+    cdef inline bint _can_absorb_a_burst(self, int pool, int64_t ready, int64_t panic_area) noexcept
+    cdef inline int64_t _wanted(self, int pool, int64_t ready, int64_t panic_area) noexcept
+    cdef inline int64_t _places(self, int pool) noexcept
+    cdef inline int64_t _window(self, int pool, int64_t steps) noexcept
+    cdef inline int64_t _needed(self, int pool, int64_t area, int64_t steps) noexcept
+    cdef int _shrink(self, int pool, int count) except -1

@@ -29,7 +29,7 @@ class RevisionFields:
 
 
 class Autoscaler(ScalerRule):
-    """It looks only at active families: those with calls in their window, or with environments to remove.
+    """It looks only at active pools: those with calls in their window, or with environments to remove.
 
     One dozes once a step has changed nothing and the next would see the same, as while long calls run.
     """
@@ -40,39 +40,39 @@ class Autoscaler(ScalerRule):
         self.on_demand = False
 
     def reset(self) -> None:
-        families = self.tasks.families
+        pools = self.tasks.pools
         self.origin = self.alarm = self.tasks.now
         self.is_over, self.stepped = False, -1
-        self.by_family = blank_rows(RevisionFields, families)
-        self.areas: memoryview = blank(families * (_STABLE_STEPS + 1), np.int64)  # by step, round and round
+        self.by_pool = blank_rows(RevisionFields, pools)
+        self.areas: memoryview = blank(pools * (_STABLE_STEPS + 1), np.int64)  # by step, round and round
         self.unserved: list[int] = []
-        self.rota: Rota = Rota(families, self.tasks.columns.memory.max())
+        self.rota: Rota = Rota(pools, self.tasks.columns.memory.max())
         self.emptiest: Emptiest = Emptiest(self.environments)
-        for family in range(families):
-            self.by_family[family].seen_since = self.origin
-            self._activate(family)
+        for pool in range(pools):
+            self.by_pool[pool].seen_since = self.origin
+            self._activate(pool)
 
     def joined(self, task: int) -> None:
-        family = self.tasks.row[task].family
-        if not self.rota.position[family]:
-            self._activate(family)
-            if self.environments.by_family[family].alive == 0:
-                self.by_family[family].seen_since = self.tasks.now - (self.tasks.now - self.origin) % SECOND
+        pool = self.tasks.row[task].pool
+        if not self.rota.position[pool]:
+            self._activate(pool)
+            if self.environments.by_pool[pool].alive == 0:
+                self.by_pool[pool].seen_since = self.tasks.now - (self.tasks.now - self.origin) % SECOND
             self.alarm = self.tasks.now + (_STEP - (self.tasks.now - self.origin) % _STEP) % _STEP
-        self._change(family, 1)
-        if self.environments.by_family[family].alive == 0:
-            self.unserved.append(family)
+        self._change(pool, 1)
+        if self.environments.by_pool[pool].alive == 0:
+            self.unserved.append(pool)
 
     def ended(self, task: int) -> None:
-        self._change(self.tasks.row[task].family, -1)
+        self._change(self.tasks.row[task].pool, -1)
         self.emptiest.note_end(self.tasks.row[task].slot)
 
     def act(self) -> None:
         now = self.tasks.now
         if self.unserved:
-            for family in self.unserved:
-                if self.environments.by_family[family].alive == 0:
-                    self._start_from_zero(family)
+            for pool in self.unserved:
+                if self.environments.by_pool[pool].alive == 0:
+                    self._start_from_zero(pool)
             self.unserved.clear()
         if now == self.alarm and now != self.stepped:
             self._step_all()
@@ -84,150 +84,150 @@ class Autoscaler(ScalerRule):
         self.is_over = True
         return self.alarm != NEVER
 
-    def _start_from_zero(self, family: int) -> None:
+    def _start_from_zero(self, pool: int) -> None:
         """The call counts as one in flight at once. With one place each, that wants two, which is a panic."""
-        self.placer.start(family, -1, False)
-        if self._places(family) == 1:
-            self.placer.start(family, -1, False)
-            self.by_family[family].panic_until = self.tasks.now + _STABLE_STEPS * _STEP
-            self.by_family[family].panic_peak = max(self.by_family[family].panic_peak, 2)
+        self.placer.start(pool, -1, False)
+        if self._places(pool) == 1:
+            self.placer.start(pool, -1, False)
+            self.by_pool[pool].panic_until = self.tasks.now + _STABLE_STEPS * _STEP
+            self.by_pool[pool].panic_peak = max(self.by_pool[pool].panic_peak, 2)
 
     def _step_all(self) -> None:
-        family = self.environments.next_resized()
-        while family >= 0:
-            if self.by_family[family].is_dozing:
-                self._wake(family)
-            family = self.environments.next_resized()
+        pool = self.environments.next_resized()
+        while pool >= 0:
+            if self.by_pool[pool].is_dozing:
+                self._wake(pool)
+            pool = self.environments.next_resized()
         position = self.rota.next_due(0, self.machines.unused.largest)
         while position >= 0:
-            family = self.rota.family_at[position]
-            if self.by_family[family].is_dozing:
-                self._wake(family)
-            self._step(family)
+            pool = self.rota.pool_at[position]
+            if self.by_pool[pool].is_dozing:
+                self._wake(pool)
+            self._step(pool)
             position = self.rota.next_due(position, self.machines.unused.largest)
 
-    def _activate(self, family: int) -> None:
-        self.by_family[family].counted_until = self.tasks.now
-        self.by_family[family].proxied_since = self.tasks.now - _GRACE
-        self.by_family[family].panic_until, self.by_family[family].quiet_since = -1, NEVER
-        self.by_family[family].panic_peak = 0
-        self.rota.join(family)
+    def _activate(self, pool: int) -> None:
+        self.by_pool[pool].counted_until = self.tasks.now
+        self.by_pool[pool].proxied_since = self.tasks.now - _GRACE
+        self.by_pool[pool].panic_until, self.by_pool[pool].quiet_since = -1, NEVER
+        self.by_pool[pool].panic_peak = 0
+        self.rota.join(pool)
 
-    def _cell(self, family: int, step: int) -> int:
-        return family * (_STABLE_STEPS + 1) + (step + _STABLE_STEPS + 1) % (_STABLE_STEPS + 1)
+    def _cell(self, pool: int, step: int) -> int:
+        return pool * (_STABLE_STEPS + 1) + (step + _STABLE_STEPS + 1) % (_STABLE_STEPS + 1)
 
-    def _change(self, family: int, calls: int) -> None:
-        if self.by_family[family].is_dozing:
-            self._wake(family)
-        self._count(family)
-        self.by_family[family].in_flight += calls
-        self.by_family[family].changed_at = self.tasks.now
+    def _change(self, pool: int, calls: int) -> None:
+        if self.by_pool[pool].is_dozing:
+            self._wake(pool)
+        self._count(pool)
+        self.by_pool[pool].in_flight += calls
+        self.by_pool[pool].changed_at = self.tasks.now
 
-    def _wake(self, family: int) -> None:
+    def _wake(self, pool: int) -> None:
         """As the steps that it skipped would have left it."""
         last_step = self.stepped
-        self.rota.await_memory(family, 0)
+        self.rota.await_memory(pool, 0)
         for step in range(_STABLE_STEPS + 1):
-            self.areas[self._cell(family, step)] = self.by_family[family].in_flight * _STEP
-        self.areas[self._cell(family, (last_step - self.origin) // _STEP)] = 0
-        if self.by_family[family].panic_peak:
-            self.by_family[family].panic_until = last_step + _STABLE_STEPS * _STEP
-        self.by_family[family].counted_until, self.by_family[family].is_dozing = last_step, False
+            self.areas[self._cell(pool, step)] = self.by_pool[pool].in_flight * _STEP
+        self.areas[self._cell(pool, (last_step - self.origin) // _STEP)] = 0
+        if self.by_pool[pool].panic_peak:
+            self.by_pool[pool].panic_until = last_step + _STABLE_STEPS * _STEP
+        self.by_pool[pool].counted_until, self.by_pool[pool].is_dozing = last_step, False
 
-    def _count(self, family: int) -> None:
+    def _count(self, pool: int) -> None:
         """Every step counts, so the time since the last count lies within one."""
-        since = self.by_family[family].counted_until
-        area = self.by_family[family].in_flight * (self.tasks.now - since)
-        self.areas[self._cell(family, (since - self.origin) // _STEP)] += area
-        self.by_family[family].stable_area += area
-        self.by_family[family].counted_until = self.tasks.now
+        since = self.by_pool[pool].counted_until
+        area = self.by_pool[pool].in_flight * (self.tasks.now - since)
+        self.areas[self._cell(pool, (since - self.origin) // _STEP)] += area
+        self.by_pool[pool].stable_area += area
+        self.by_pool[pool].counted_until = self.tasks.now
 
-    def _step(self, family: int) -> None:
+    def _step(self, pool: int) -> None:
         environments, now = self.environments, self.tasks.now
-        self._count(family)
-        oldest = self._cell(family, (now - self.origin) // _STEP)
-        self.by_family[family].stable_area -= self.areas[oldest]
+        self._count(pool)
+        oldest = self._cell(pool, (now - self.origin) // _STEP)
+        self.by_pool[pool].stable_area -= self.areas[oldest]
         self.areas[oldest] = 0
-        kept = environments.by_family[family].alive - environments.by_family[family].retired
-        ready, panic_area = kept - self._unready(family), self._panic_area(family)
-        is_settled = ready == environments.by_family[family].alive
-        wanted = self._wanted(family, max(ready, 1), panic_area) if now > self.by_family[family].seen_since else kept
-        is_quiet = self.by_family[family].stable_area == 0 and self.by_family[family].in_flight == 0
-        self.by_family[family].quiet_since = min(self.by_family[family].quiet_since, now) if is_quiet else NEVER
-        is_proxied = is_quiet or not self._can_absorb_a_burst(family, ready, panic_area)
-        self.by_family[family].proxied_since = min(self.by_family[family].proxied_since, now) if is_proxied else NEVER
+        kept = environments.by_pool[pool].alive - environments.by_pool[pool].retired
+        ready, panic_area = kept - self._unready(pool), self._panic_area(pool)
+        is_settled = ready == environments.by_pool[pool].alive
+        wanted = self._wanted(pool, max(ready, 1), panic_area) if now > self.by_pool[pool].seen_since else kept
+        is_quiet = self.by_pool[pool].stable_area == 0 and self.by_pool[pool].in_flight == 0
+        self.by_pool[pool].quiet_since = min(self.by_pool[pool].quiet_since, now) if is_quiet else NEVER
+        is_proxied = is_quiet or not self._can_absorb_a_burst(pool, ready, panic_area)
+        self.by_pool[pool].proxied_since = min(self.by_pool[pool].proxied_since, now) if is_proxied else NEVER
         if not is_quiet:
             wanted = max(wanted, 1)
-        elif now == self.by_family[family].quiet_since or now - self.by_family[family].proxied_since < _GRACE:
+        elif now == self.by_pool[pool].quiet_since or now - self.by_pool[pool].proxied_since < _GRACE:
             wanted = max(wanted, min(kept, 1))
-        wanted = min(max(wanted, environments.by_family[family].minimum), environments.by_family[family].maximum)
+        wanted = min(max(wanted, environments.by_pool[pool].minimum), environments.by_pool[pool].maximum)
         if wanted < kept:
-            self._shrink(family, kept - wanted)
+            self._shrink(pool, kept - wanted)
             is_settled = False
-        while kept < wanted and not self.is_over and self.placer.start(family, -1, False) >= 0:
+        while kept < wanted and not self.is_over and self.placer.start(pool, -1, False) >= 0:
             kept, is_settled = kept + 1, False
-        if is_quiet and min(kept, wanted) == environments.by_family[family].minimum:
-            self.rota.leave(family)
+        if is_quiet and min(kept, wanted) == environments.by_pool[pool].minimum:
+            self.rota.leave(pool)
         window = _STABLE_STEPS * _STEP
-        is_constant = max(self.by_family[family].changed_at, self.by_family[family].seen_since) <= now - window
-        is_calming = now <= self.by_family[family].panic_until < now + window
+        is_constant = max(self.by_pool[pool].changed_at, self.by_pool[pool].seen_since) <= now - window
+        is_calming = now <= self.by_pool[pool].panic_until < now + window
         if is_constant and is_settled and not (is_quiet or is_calming):
-            self.by_family[family].is_dozing = True
+            self.by_pool[pool].is_dozing = True
             if kept < wanted:
-                self.rota.await_memory(family, environments.by_family[family].memory)
+                self.rota.await_memory(pool, environments.by_pool[pool].memory)
             else:
-                self.rota.pass_by(family)
+                self.rota.pass_by(pool)
 
-    def _unready(self, family: int) -> int:
+    def _unready(self, pool: int) -> int:
         """Of those that are not retired. It looks only at those that were not yet known to be ready."""
         environments, count = self.environments, 0
-        known_below, self.by_family[family].ready_below = self.by_family[family].ready_below, environments.created
-        slot = environments.alive_of.link[environments.slots + family].older
+        known_below, self.by_pool[pool].ready_below = self.by_pool[pool].ready_below, environments.created
+        slot = environments.alive_of.link[environments.slots + pool].older
         while slot < environments.slots and environments.by_slot[slot].number >= known_below:
             if environments.by_slot[slot].ready > self.tasks.now and not environments.by_slot[slot].is_retired:
-                self.by_family[family].ready_below = environments.by_slot[slot].number
+                self.by_pool[pool].ready_below = environments.by_slot[slot].number
                 count += 1
             slot = environments.alive_of.link[slot].older
         return count
 
-    def _panic_area(self, family: int) -> int:
+    def _panic_area(self, pool: int) -> int:
         area = 0
         for back in range(1, _PANIC_STEPS + 1):
-            area += self.areas[self._cell(family, (self.tasks.now - self.origin) // _STEP - back)]
+            area += self.areas[self._cell(pool, (self.tasks.now - self.origin) // _STEP - back)]
         return area
 
-    def _can_absorb_a_burst(self, family: int, ready: int, panic_area: int) -> bool:
+    def _can_absorb_a_burst(self, pool: int, ready: int, panic_area: int) -> bool:
         """If not, calls go through the activator."""
-        spare = ready * self._places(family) - _BURST_CAPACITY
-        return spare >= 0 and 1.0 * spare * self._window(family, _PANIC_STEPS) >= panic_area
+        spare = ready * self._places(pool) - _BURST_CAPACITY
+        return spare >= 0 and 1.0 * spare * self._window(pool, _PANIC_STEPS) >= panic_area
 
-    def _wanted(self, family: int, ready: int, panic_area: int) -> int:
+    def _wanted(self, pool: int, ready: int, panic_area: int) -> int:
         now = self.tasks.now
-        stable = self._needed(family, self.by_family[family].stable_area, _STABLE_STEPS)
-        sudden = self._needed(family, panic_area, _PANIC_STEPS)
+        stable = self._needed(pool, self.by_pool[pool].stable_area, _STABLE_STEPS)
+        sudden = self._needed(pool, panic_area, _PANIC_STEPS)
         if sudden >= 2 * ready:
-            self.by_family[family].panic_until = now + _STABLE_STEPS * _STEP
-        elif now > self.by_family[family].panic_until:
-            self.by_family[family].panic_peak = 0
+            self.by_pool[pool].panic_until = now + _STABLE_STEPS * _STEP
+        elif now > self.by_pool[pool].panic_until:
+            self.by_pool[pool].panic_peak = 0
             return min(max(stable, ready // 2), _MOST_GROWTH * ready)
         wanted = min(max(stable, sudden, ready // 2), _MOST_GROWTH * ready)
-        self.by_family[family].panic_peak = max(self.by_family[family].panic_peak, wanted)
-        return self.by_family[family].panic_peak
+        self.by_pool[pool].panic_peak = max(self.by_pool[pool].panic_peak, wanted)
+        return self.by_pool[pool].panic_peak
 
-    def _places(self, family: int) -> int:
-        places = self.environments.by_family[family].concurrency
+    def _places(self, pool: int) -> int:
+        places = self.environments.by_pool[pool].concurrency
         return _UNLIMITED_PLACES if places == NEVER else places
 
-    def _window(self, family: int, steps: int) -> int:
-        return min(steps * _STEP, self.tasks.now - self.by_family[family].seen_since)
+    def _window(self, pool: int, steps: int) -> int:
+        return min(steps * _STEP, self.tasks.now - self.by_pool[pool].seen_since)
 
-    def _needed(self, family: int, area: int, steps: int) -> int:
+    def _needed(self, pool: int, area: int, steps: int) -> int:
         """The window's mean calls in flight ÷ the target, rounded up."""
-        supply = 7 * self._places(family) * self._window(family, steps)
+        supply = 7 * self._places(pool) * self._window(pool, steps)
         return (10 * area + supply - 1) // supply
 
-    def _shrink(self, family: int, count: int) -> None:
+    def _shrink(self, pool: int, count: int) -> None:
         for _ in range(count):
-            slot = self.emptiest.take(family)
+            slot = self.emptiest.take(pool)
             if slot >= 0:
                 self.placer.retire(slot)

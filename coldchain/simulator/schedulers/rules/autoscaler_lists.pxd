@@ -12,12 +12,12 @@ cdef class Rota:
     cdef int64_t always
     cdef int size, last
     cdef MemoryIndex urgency
-    cdef int[::1] family_at, position
+    cdef int[::1] pool_at, position
 
-    cdef int join(self, int family) except -1
-    cdef void leave(self, int family) noexcept
-    cdef void await_memory(self, int family, int64_t memory) noexcept
-    cdef void pass_by(self, int family) noexcept
+    cdef int join(self, int pool) except -1
+    cdef void leave(self, int pool) noexcept
+    cdef void await_memory(self, int pool, int64_t memory) noexcept
+    cdef void pass_by(self, int pool) noexcept
     cdef int next_due(self, int position, int64_t unused) noexcept
     @cython.locals(urgencies=int64_t[::1], kept=int, position=int)
     cdef int _close_gaps(self) except -1
@@ -26,12 +26,12 @@ cdef class Rota:
 cdef class Emptiest:
     cdef Environments environments
     cdef Forest ranks
-    cdef int[::1] node, family
+    cdef int[::1] node, pool
     cdef int64_t[::1] ranked_below
 
     cdef int note_end(self, int slot) except -1
     @cython.locals(slot=int, is_gone=bint)
-    cdef int take(self, int family) except -2
+    cdef int take(self, int pool) except -2
     @cython.locals(newness=int64_t)
     cdef int _rank(self, int slot) except -1
     cdef void _drop(self, int slot) noexcept

@@ -10,8 +10,8 @@ cdef struct LineRow:
     int64_t use_order
 
 cdef class EvictionRule(Rule):
-    cdef int make_room(self, int family) except -1
-    cdef int make_room_on(self, int machine, int family) except -1
+    cdef int make_room(self, int pool) except -1
+    cdef int make_room_on(self, int machine, int pool) except -1
 
 cdef class PlannedEviction(EvictionRule):
     cdef int planned, victims, best
@@ -23,10 +23,10 @@ cdef class PlannedEviction(EvictionRule):
     cdef double rank(self, int slot) except? -1e300
     cdef double cost(self, int slot) except? -1
     cdef void evicted(self, int slot) noexcept
-    cdef int make_room(self, int family) except -1
-    cdef int make_room_on(self, int machine, int family) except -1
+    cdef int make_room(self, int pool) except -1
+    cdef int make_room_on(self, int machine, int pool) except -1
     cdef int _carry_out(self) except -1
-    cdef int search(self, int family) except -1
+    cdef int search(self, int pool) except -1
     cdef double consider(self, int machine) except? -1
     cdef double plan(self, int machine) except? -1
     cdef int _lowest_rank(self, int first, int count) except -1
@@ -44,8 +44,8 @@ cdef class IndexedEviction(PlannedEviction):
     cdef int reset(self) except -1
     cdef double first_bound(self, int machine) except? -1
     cdef double bound_after(self, double cost) noexcept
-    cdef int search(self, int family) except -1
-    cdef int _search_tree(self, int family) except -1
+    cdef int search(self, int pool) except -1
+    cdef int _search_tree(self, int pool) except -1
     @cython.locals(node=Py_ssize_t)
     cdef int _loosen(self, int machine) except -1
     @cython.locals(side=int, half=int, left=Py_ssize_t)
@@ -60,6 +60,6 @@ cdef class RankedEviction(IndexedEviction):
     cdef int reset(self) except -1
     cdef double first_bound(self, int machine) except? -1
     cdef double plan(self, int machine) except? -1
-    cdef int make_room_on(self, int machine, int family) except -1
+    cdef int make_room_on(self, int machine, int pool) except -1
     cdef int _line_up(self, int machine) except -1
     cdef int _insert(self, int slot, int machine) except -1

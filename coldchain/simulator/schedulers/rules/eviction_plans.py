@@ -12,11 +12,11 @@ _FEW_ENVIRONMENTS = 2500  # up to this, looking at them all is quicker than keep
 
 
 class EvictionRule(Rule):
-    def make_room(self, family: int) -> int:
+    def make_room(self, pool: int) -> int:
         """Free its memory on some machine and return that. At least one has the room."""
         raise NotImplementedError
 
-    def make_room_on(self, machine: int, family: int) -> None:
+    def make_room_on(self, machine: int, pool: int) -> None:
         """The machine has the room, but not the unused memory."""
         raise NotImplementedError
 
@@ -27,7 +27,7 @@ class PlannedEviction(EvictionRule):
     def prepare(self) -> None:
         self.idle: memoryview = blank(self.environments.slots, np.int32)
         self.chosen: memoryview = blank(self.environments.slots, np.int32)
-        self.taken: memoryview = blank(self.tasks.families, np.int32)  # by the plan being made
+        self.taken: memoryview = blank(self.tasks.pools, np.int32)  # by the plan being made
         self.least_cost = 0.0  # no plan can cost less, so one that costs this ends the search
 
     def rank(self, slot: int) -> float:
@@ -39,15 +39,15 @@ class PlannedEviction(EvictionRule):
     def evicted(self, slot: int) -> None:
         """Called just before the slot is removed."""
 
-    def make_room(self, family: int) -> int:
-        self.need = self.environments.by_family[family].memory
+    def make_room(self, pool: int) -> int:
+        self.need = self.environments.by_pool[pool].memory
         self.best, self.lowest = self.machines.count, _NO_PLAN
-        self.search(family)
+        self.search(pool)
         self._carry_out()
         return self.best
 
-    def make_room_on(self, machine: int, family: int) -> None:
-        self.need = self.environments.by_family[family].memory
+    def make_room_on(self, machine: int, pool: int) -> None:
+        self.need = self.environments.by_pool[pool].memory
         self.best, self.lowest = self.machines.count, _NO_PLAN
         self.consider(machine)
         self._carry_out()
@@ -57,7 +57,7 @@ class PlannedEviction(EvictionRule):
             self.evicted(self.chosen[position])
             self.environments.remove(self.chosen[position], self.tasks.now)
 
-    def search(self, family: int) -> None:
+    def search(self, pool: int) -> None:
         machine = self.machines.room.first_with(self.need)
         while machine >= 0 and self.lowest > self.least_cost:
             self.consider(machine)
@@ -86,10 +86,10 @@ class PlannedEviction(EvictionRule):
             self.idle[self.planned] = slot
             self.planned += 1
             cost += self.cost(slot)
-            self.taken[self.environments.by_slot[slot].family] += 1
-            space += self.environments.by_family[self.environments.by_slot[slot].family].memory
+            self.taken[self.environments.by_slot[slot].pool] += 1
+            space += self.environments.by_pool[self.environments.by_slot[slot].pool].memory
         for position in range(self.planned):
-            self.taken[self.environments.by_slot[self.idle[position]].family] = 0
+            self.taken[self.environments.by_slot[self.idle[position]].pool] = 0
         return cost
 
     def _lowest_rank(self, first: int, count: int) -> int:
@@ -105,7 +105,7 @@ class PlannedEviction(EvictionRule):
 class IndexedEviction(PlannedEviction):
     """For rules under which a plan gets no cheaper while its machine stays as it is, but for a rising `clock`.
 
-    Each size of family has a tree of minima over a bound for each machine: its plan costs at least bound − clock.
+    Each size of pool has a tree of minima over a bound for each machine: its plan costs at least bound − clock.
     Only machines that might beat the best plan so far are planned on, and that tightens their bounds.
     """
 
@@ -133,14 +133,14 @@ class IndexedEviction(PlannedEviction):
         """That of the plan just made."""
         return cost
 
-    def search(self, family: int) -> None:
+    def search(self, pool: int) -> None:
         if self.is_indexed:
-            self._search_tree(family)
+            self._search_tree(pool)
         else:
-            PlannedEviction.search(self, family)
+            PlannedEviction.search(self, pool)
 
-    def _search_tree(self, family: int) -> None:
-        tree = self.tree_of[family]
+    def _search_tree(self, pool: int) -> None:
+        tree = self.tree_of[pool]
         self.base = tree * 2 * self.leaves
         if self.serves[tree] != self.need:
             self.serves[tree], self.seen[tree] = self.need, 0
@@ -198,11 +198,11 @@ class RankedEviction(IndexedEviction):
         IndexedEviction.reset(self)
         self.lined_up = 0
 
-    def make_room_on(self, machine: int, family: int) -> None:
+    def make_room_on(self, machine: int, pool: int) -> None:
         if self.is_indexed:
             self.machines.last_changed(0)  # only once it is asked this does the cluster keep the lines up to date
             self._line_up(machine)
-        IndexedEviction.make_room_on(self, machine, family)
+        IndexedEviction.make_room_on(self, machine, pool)
 
     def first_bound(self, machine: int) -> float:
         self._line_up(machine)
@@ -226,7 +226,7 @@ class RankedEviction(IndexedEviction):
             self.idle[self.planned] = last = slot
             self.planned += 1
             cost += self.cost(slot)
-            space += environments.by_family[environments.by_slot[slot].family].memory
+            space += environments.by_pool[environments.by_slot[slot].pool].memory
         return cost
 
     def _line_up(self, machine: int) -> None:

@@ -3,8 +3,8 @@ from libc.stdint cimport int64_t
 from coldchain.simulator.schedulers.rules.eviction_plans cimport EvictionRule, IndexedEviction, RankedEviction
 
 cdef class LeastRecentlyUsed(EvictionRule):
-    cdef int make_room(self, int family) except -1
-    cdef int make_room_on(self, int machine, int family) except -1
+    cdef int make_room(self, int pool) except -1
+    cdef int make_room_on(self, int machine, int pool) except -1
 
 cdef class MinTime(RankedEviction):
     cdef int prepare(self) except -1

@@ -9,33 +9,33 @@ from coldchain.simulator.schedulers.rules.eviction_plans import EvictionRule, In
 class LeastRecentlyUsed(EvictionRule):
     """The first machine with room, oldest first."""
 
-    def make_room(self, family: int) -> int:
-        machine = self.machines.room.first_with(self.environments.by_family[family].memory)
-        self.make_room_on(machine, family)
+    def make_room(self, pool: int) -> int:
+        machine = self.machines.room.first_with(self.environments.by_pool[pool].memory)
+        self.make_room_on(machine, pool)
         return machine
 
-    def make_room_on(self, machine: int, family: int) -> None:
-        self.environments.remove_oldest(machine, self.environments.by_family[family].memory)
+    def make_room_on(self, machine: int, pool: int) -> None:
+        self.environments.remove_oldest(machine, self.environments.by_pool[pool].memory)
 
 
 class MinTime(RankedEviction):
     def prepare(self) -> None:
         RankedEviction.prepare(self)
-        self.least_cost = self.environments.by_family[0].setup
-        for family in range(self.tasks.families):
-            self.least_cost = min(self.least_cost, self.environments.by_family[family].setup)
+        self.least_cost = self.environments.by_pool[0].setup
+        for pool in range(self.tasks.pools):
+            self.least_cost = min(self.least_cost, self.environments.by_pool[pool].setup)
 
     def rank(self, slot: int) -> float:
-        return self.environments.by_family[self.environments.by_slot[slot].family].setup
+        return self.environments.by_pool[self.environments.by_slot[slot].pool].setup
 
     def cost(self, slot: int) -> float:
-        return self.environments.by_family[self.environments.by_slot[slot].family].setup
+        return self.environments.by_pool[self.environments.by_slot[slot].pool].setup
 
 
 class MinFamily(IndexedEviction):
     def rank(self, slot: int) -> float:
-        family = self.environments.by_slot[slot].family
-        return self.taken[family] - self.environments.by_family[family].alive
+        pool = self.environments.by_slot[slot].pool
+        return self.taken[pool] - self.environments.by_pool[pool].alive
 
     def cost(self, slot: int) -> float:
         return 1 if self.rank(slot) == -1 else 0
@@ -47,30 +47,27 @@ class GreedyDual(RankedEviction):
     def reset(self) -> None:
         self.listens = True
         RankedEviction.reset(self)
-        self.calls: memoryview = blank(self.tasks.families, np.int64)
+        self.calls: memoryview = blank(self.tasks.pools, np.int64)
         self.clock_at_use: memoryview[float] = blank(self.environments.slots, np.float64)
         self.environments_seen = 0
 
     def assigned(self, task: int) -> None:
-        family = self.tasks.row[task].family
+        pool = self.tasks.row[task].pool
         number = self.environments.by_slot[self.tasks.row[task].slot].number
-        if number >= self.environments_seen and self.environments.by_family[family].alive == 1:
-            self.calls[family] = 0  # the count starts again once a family has lost all its environments
+        if number >= self.environments_seen and self.environments.by_pool[pool].alive == 1:
+            self.calls[pool] = 0  # the count starts again once a pool has lost all its environments
         self.environments_seen = self.environments.created
-        self.calls[family] += 1
+        self.calls[pool] += 1
         self.clock_at_use[self.tasks.row[task].slot] = self.clock
 
     def prewarmed(self, slot: int) -> None:
         self.clock_at_use[slot] = self.clock
 
     def rank(self, slot: int) -> float:
-        family = self.environments.by_slot[slot].family
+        pool = self.environments.by_slot[slot].pool
         return (
             self.clock_at_use[slot]
-            + 1.0
-            * self.calls[family]
-            * self.environments.by_family[family].setup
-            / self.environments.by_family[family].memory
+            + 1.0 * self.calls[pool] * self.environments.by_pool[pool].setup / self.environments.by_pool[pool].memory
         )
 
     def cost(self, slot: int) -> float:

@@ -23,5 +23,5 @@ cdef class HistogramKeepAlive(KeepAliveRule):
     cdef int assigned(self, int task) except -1
     cdef int ended(self, int task) except -1
     cdef int64_t lifetime(self, int slot, bint after_task) except -1
-    cdef bint _has_pattern(self, int family) noexcept
-    cdef int64_t _bin_of_percentile(self, int family, int percent) noexcept
+    cdef bint _has_pattern(self, int pool) noexcept
+    cdef int64_t _bin_of_percentile(self, int pool, int percent) noexcept

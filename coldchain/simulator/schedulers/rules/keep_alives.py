@@ -18,7 +18,7 @@ class KeepAliveRule(Rule):
     def lifetime(self, slot: int, after_task: bool) -> int:
         """How long a slot that falls idle may stay.
 
-        A rule that `prewarms` also sets `prewarm_after`: when to make a successor if the family then has none.
+        A rule that `prewarms` also sets `prewarm_after`: when to make a successor if the pool then has none.
         """
         raise NotImplementedError
 
@@ -31,62 +31,62 @@ class FixedKeepAlive(KeepAliveRule):
 
 
 class HistogramKeepAlive(KeepAliveRule):
-    """Shahrad et al. (ATC 2020): a histogram of each family's idle times sets when it unloads and comes back."""
+    """Shahrad et al. (ATC 2020): a histogram of each pool's idle times sets when it unloads and comes back."""
 
     def reset(self) -> None:
         self.listens = self.reads_releases = self.prewarms = True
         self.bins = 240
         self.bin_width = MINUTE
-        families = self.tasks.families
-        self.counts: memoryview = blank(families * self.bins, np.int64)
-        self.samples: memoryview = blank(families, np.int64)
-        self.beyond: memoryview = blank(families, np.int64)
-        self.squares: memoryview[float] = blank(families, np.float64)
-        self.running: memoryview = blank(families, np.int32)
-        self.last_end: memoryview = blank(families, np.int64)
+        pools = self.tasks.pools
+        self.counts: memoryview = blank(pools * self.bins, np.int64)
+        self.samples: memoryview = blank(pools, np.int64)
+        self.beyond: memoryview = blank(pools, np.int64)
+        self.squares: memoryview[float] = blank(pools, np.float64)
+        self.running: memoryview = blank(pools, np.int32)
+        self.last_end: memoryview = blank(pools, np.int64)
 
     def assigned(self, task: int) -> None:
-        family = self.tasks.row[task].family
-        self.running[family] += 1
-        gap = max(self.knowledge.release(task) - self.last_end[family], 0) if self.running[family] == 1 else 0
-        if self.last_end[family] and gap // self.bin_width >= self.bins:
-            self.beyond[family] += 1
-        elif self.last_end[family]:
-            cell = family * self.bins + gap // self.bin_width
-            self.squares[family] += 2.0 * self.counts[cell] + 1
+        pool = self.tasks.row[task].pool
+        self.running[pool] += 1
+        gap = max(self.knowledge.release(task) - self.last_end[pool], 0) if self.running[pool] == 1 else 0
+        if self.last_end[pool] and gap // self.bin_width >= self.bins:
+            self.beyond[pool] += 1
+        elif self.last_end[pool]:
+            cell = pool * self.bins + gap // self.bin_width
+            self.squares[pool] += 2.0 * self.counts[cell] + 1
             self.counts[cell] += 1
-            self.samples[family] += 1
+            self.samples[pool] += 1
 
     def ended(self, task: int) -> None:
-        self.running[self.tasks.row[task].family] -= 1
-        self.last_end[self.tasks.row[task].family] = self.tasks.now
+        self.running[self.tasks.row[task].pool] -= 1
+        self.last_end[self.tasks.row[task].pool] = self.tasks.now
 
     def lifetime(self, slot: int, after_task: bool) -> int:
-        family = self.environments.by_slot[slot].family
+        pool = self.environments.by_slot[slot].pool
         self.prewarm_after = NEVER
-        if not self._has_pattern(family):
+        if not self._has_pattern(pool):
             return self.bins * self.bin_width
         # The 5th percentile rounds down and the 99th up, each with a margin of 10%.
-        head = self._bin_of_percentile(family, 5) * self.bin_width * 9 // 10
-        tail = (self._bin_of_percentile(family, 99) + 1) * self.bin_width * 11 // 10
+        head = self._bin_of_percentile(pool, 5) * self.bin_width * 9 // 10
+        tail = (self._bin_of_percentile(pool, 99) + 1) * self.bin_width * 11 // 10
         if not after_task:
-            return max(self.last_end[family] + tail - self.tasks.now, 0)
+            return max(self.last_end[pool] + tail - self.tasks.now, 0)
         if head == 0:
             return tail
         self.prewarm_after = head
         return 0
 
-    def _has_pattern(self, family: int) -> bool:
+    def _has_pattern(self, pool: int) -> bool:
         """Enough idle times, most of them in range, and bin counts with a coefficient of variation of 2 or more."""
-        samples = self.samples[family]
-        if samples < 10 or self.beyond[family] > samples:
+        samples = self.samples[pool]
+        if samples < 10 or self.beyond[pool] > samples:
             return False
-        return self.squares[family] * self.bins >= 5.0 * samples * samples
+        return self.squares[pool] * self.bins >= 5.0 * samples * samples
 
-    def _bin_of_percentile(self, family: int, percent: int) -> int:
-        cell = family * self.bins
+    def _bin_of_percentile(self, pool: int, percent: int) -> int:
+        cell = pool * self.bins
         seen = self.counts[cell]
-        while seen * 100.0 < self.samples[family] * percent:
+        while seen * 100.0 < self.samples[pool] * percent:
             cell += 1
             seen += self.counts[cell]
-        return cell - family * self.bins
+        return cell - pool * self.bins

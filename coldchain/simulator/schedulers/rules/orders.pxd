@@ -3,17 +3,17 @@ from libc.stdint cimport int64_t
 from coldchain.simulator.schedulers.rules.rule cimport Rule
 
 cdef class OrderRule(Rule):
-    cdef bint ranks_families
+    cdef bint ranks_pools
 
     cdef int64_t key(self, int task) except? -1
-    cdef int64_t standing(self, int family, int64_t head_key, bint warm) noexcept
+    cdef int64_t standing(self, int pool, int64_t head_key, bint warm) noexcept
 
 cdef class Fifo(OrderRule):
     pass
 
 cdef class ExistingFirst(OrderRule):
     cdef int prepare(self) except -1
-    cdef int64_t standing(self, int family, int64_t head_key, bint warm) noexcept
+    cdef int64_t standing(self, int pool, int64_t head_key, bint warm) noexcept
 
 cdef class ShortestFirst(OrderRule):
     cdef int64_t key(self, int task) except? -1
@@ -63,5 +63,5 @@ cdef class Payoff(SmallestWork):
     cdef int arrived(self, int job) except -1
     cdef int assigned(self, int task) except -1
     cdef int64_t key(self, int task) except? -1
-    cdef int64_t standing(self, int family, int64_t head_key, bint warm) noexcept
+    cdef int64_t standing(self, int pool, int64_t head_key, bint warm) noexcept
     cdef int carry_over(self, carry) except -1

@@ -18,15 +18,15 @@ class OrderRule(Rule):
     """Lowest key first, ties by who joined first."""
 
     def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
-        self.ranks_families = False
+        self.ranks_pools = False
         Rule.__init__(self, cluster, knowledge)
 
     def key(self, task: int) -> int:
         """Fixed when the task joins the queue."""
         return 0
 
-    def standing(self, family: int, head_key: int, warm: bool) -> int:
-        """With `ranks_families`: what a family's first task competes with, in place of its key."""
+    def standing(self, pool: int, head_key: int, warm: bool) -> int:
+        """With `ranks_pools`: what a pool's first task competes with, in place of its key."""
         return head_key
 
 
@@ -36,9 +36,9 @@ class Fifo(OrderRule):
 
 class ExistingFirst(OrderRule):
     def prepare(self) -> None:
-        self.ranks_families = True
+        self.ranks_pools = True
 
-    def standing(self, family: int, head_key: int, warm: bool) -> int:
+    def standing(self, pool: int, head_key: int, warm: bool) -> int:
         return 0 if warm else 1
 
 
@@ -112,40 +112,40 @@ class EarliestDeadline(OrderRule):
 
 
 class LearnedShortest(OrderRule):
-    """Shortest first, by the mean of the family's finished calls. A family not yet seen goes first."""
+    """Shortest first, by the mean of the pool's finished calls. A pool not yet seen goes first."""
 
     def reset(self) -> None:
         self.listens = True
-        self.calls: memoryview = blank(self.tasks.families, np.int64)
-        self.total: memoryview = blank(self.tasks.families, np.int64)
+        self.calls: memoryview = blank(self.tasks.pools, np.int64)
+        self.total: memoryview = blank(self.tasks.pools, np.int64)
 
     def ended(self, task: int) -> None:
-        self.calls[self.tasks.row[task].family] += 1
-        self.total[self.tasks.row[task].family] += self.tasks.row[task].duration
+        self.calls[self.tasks.row[task].pool] += 1
+        self.total[self.tasks.row[task].pool] += self.tasks.row[task].duration
 
     def key(self, task: int) -> int:
-        family = self.tasks.row[task].family
-        return self.total[family] // max(self.calls[family], 1)
+        pool = self.tasks.row[task].pool
+        return self.total[pool] // max(self.calls[pool], 1)
 
 
 class Payoff(SmallestWork):
-    """Jobs that are nearly done go first, but a cold start counts against a family unless many tasks share it.
+    """Jobs that are nearly done go first, but a cold start counts against a pool unless many tasks share it.
 
-    A task's key is its job's unassigned durations plus setups. A family competes with the root of its first key,
+    A task's key is its job's unassigned durations plus setups. A pool competes with the root of its first key,
     raised by its setup ÷ the tasks waiting for it, where those of longer jobs count for less.
     """
 
     def prepare(self) -> None:
         SmallestWork.prepare(self)
-        self.ranks_families = True
+        self.ranks_pools = True
         self.urgency: memoryview[float] = blank(self.tasks.count, np.float64)
 
     def reset(self) -> None:
-        self.demand: memoryview[float] = blank(self.tasks.families, np.float64)
+        self.demand: memoryview[float] = blank(self.tasks.pools, np.float64)
         self.tasks_seen = self.duration_seen = 0.0
 
     def work_of(self, task: int) -> int:
-        return self.knowledge.duration(task) + self.environments.by_family[self.tasks.row[task].family].setup
+        return self.knowledge.duration(task) + self.environments.by_pool[self.tasks.row[task].pool].setup
 
     def arrived(self, job: int) -> None:
         SmallestWork.arrived(self, job)
@@ -155,21 +155,21 @@ class Payoff(SmallestWork):
 
     def assigned(self, task: int) -> None:
         SmallestWork.assigned(self, task)
-        self.demand[self.tasks.row[task].family] -= self.urgency[task]
+        self.demand[self.tasks.row[task].pool] -= self.urgency[task]
 
     def key(self, task: int) -> int:
         work = self.work[self.tasks.row[task].job]
         self.urgency[task] = 1 / work**0.5
-        self.demand[self.tasks.row[task].family] += self.urgency[task]
+        self.demand[self.tasks.row[task].pool] += self.urgency[task]
         return work
 
-    def standing(self, family: int, head_key: int, warm: bool) -> int:
+    def standing(self, pool: int, head_key: int, warm: bool) -> int:
         root = head_key**0.5
         penalty = 0.0
         if not warm:
-            sharers = max(self.demand[family] * root, 1.0)
-            penalty = 0.25 * self.environments.by_family[family].setup / sharers * self.tasks_seen / self.duration_seen
-            if self.environments.by_family[family].alive:
+            sharers = max(self.demand[pool] * root, 1.0)
+            penalty = 0.25 * self.environments.by_pool[pool].setup / sharers * self.tasks_seen / self.duration_seen
+            if self.environments.by_pool[pool].alive:
                 penalty *= 10  # a second environment is seldom worth its setup while memory is short
         return int(min(1000 * root * (1 + penalty), 4e18))
 

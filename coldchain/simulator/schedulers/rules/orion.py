@@ -11,7 +11,7 @@ from coldchain.simulator.schedulers.rules.steering import ScalerRule
 class Orion(ScalerRule):
     """When a job arrives, each later task gets a time: its expected release, less its setup.
 
-    From then until it is assigned, it counts as demand, and its family is kept at a place for each such task.
+    From then until it is assigned, it counts as demand, and its pool is kept at a place for each such task.
     """
 
     def prepare(self) -> None:
@@ -22,7 +22,7 @@ class Orion(ScalerRule):
     def reset(self) -> None:
         self.alarm = NEVER
         self.due.clear()
-        self.expected: memoryview = blank(self.tasks.families, np.int64)
+        self.expected: memoryview = blank(self.tasks.pools, np.int64)
         self.is_expected: memoryview = blank(self.tasks.count, np.uint8)
         self._find_offsets()
 
@@ -30,30 +30,28 @@ class Orion(ScalerRule):
         tasks, environments = self.tasks, self.environments
         delay = 0  # of the whole job, while its first tasks start cold
         for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
-            family = tasks.row[tasks.job_tasks[position]].family
-            if tasks.row[tasks.job_tasks[position]].unended_parents == 0 and environments.vacancy(family) < 0:
-                delay = max(delay, environments.by_family[family].setup)
+            pool = tasks.row[tasks.job_tasks[position]].pool
+            if tasks.row[tasks.job_tasks[position]].unended_parents == 0 and environments.vacancy(pool) < 0:
+                delay = max(delay, environments.by_pool[pool].setup)
         for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
             task = tasks.job_tasks[position]
             if tasks.row[task].unended_parents:
-                lead = self.offset[task] + delay - environments.by_family[tasks.row[task].family].setup
+                lead = self.offset[task] + delay - environments.by_pool[tasks.row[task].pool].setup
                 self.due.push(tasks.now + max(lead, 0), task)
 
     def assigned(self, task: int) -> None:
-        self.expected[self.tasks.row[task].family] -= self.is_expected[task]
+        self.expected[self.tasks.row[task].pool] -= self.is_expected[task]
 
     def act(self) -> None:
         while self.due.least <= self.tasks.now:
             task = self.due.pop()
             if task < self.tasks.count and self.tasks.row[task].environment < 0:
-                family = self.tasks.row[task].family
+                pool = self.tasks.row[task].pool
                 self.is_expected[task] = 1
-                self.expected[family] += 1
-                wanted = self.expected[family] + self.cluster.loads.by_family[family]
-                if (wanted - 1) // self.environments.by_family[family].concurrency >= self.environments.by_family[
-                    family
-                ].alive:
-                    self.placer.start(family, -1, False)
+                self.expected[pool] += 1
+                wanted = self.expected[pool] + self.cluster.loads.by_pool[pool]
+                if (wanted - 1) // self.environments.by_pool[pool].concurrency >= self.environments.by_pool[pool].alive:
+                    self.placer.start(pool, -1, False)
         self.alarm = self.due.least
 
     def carry_over(self, carry: Carry) -> None:

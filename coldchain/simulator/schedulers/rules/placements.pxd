@@ -7,10 +7,10 @@ from coldchain.simulator.schedulers.rules.rule cimport Rule
 cdef int64_t NEVER
 
 cdef class PlacementRule(Rule):
-    cdef int choose(self, int family) except -1
+    cdef int choose(self, int pool) except -1
 
 cdef class FirstFit(PlacementRule):
-    cdef int choose(self, int family) except -1
+    cdef int choose(self, int pool) except -1
 
 cdef class ScoredPlacement(PlacementRule):
     cdef Forest heaps
@@ -22,7 +22,7 @@ cdef class ScoredPlacement(PlacementRule):
     cdef int prepare(self) except -1
     cdef int reset(self) except -1
     cdef int64_t score(self, int machine) noexcept
-    cdef int choose(self, int family) except -1
+    cdef int choose(self, int pool) except -1
     cdef void _refile(self, int machine) noexcept
     @cython.locals(low=int, high=int, middle=int)
     cdef int _largest_that_fits(self, int64_t unused) noexcept

@@ -8,7 +8,7 @@ from coldchain.simulator.schedulers.rules.rule import Rule
 
 
 class PlacementRule(Rule):
-    def choose(self, family: int) -> int:
+    def choose(self, pool: int) -> int:
         """A machine with the unused memory. At least one has it."""
         raise NotImplementedError
 
@@ -16,14 +16,14 @@ class PlacementRule(Rule):
 class FirstFit(PlacementRule):
     """The lowest-numbered machine."""
 
-    def choose(self, family: int) -> int:
-        return self.machines.unused.first_with(self.environments.by_family[family].memory)
+    def choose(self, pool: int) -> int:
+        return self.machines.unused.first_with(self.environments.by_pool[pool].memory)
 
 
 class ScoredPlacement(PlacementRule):
     """The machine with the lowest score, ties to the lowest number.
 
-    Each machine is in the heap of the largest size of family that fits on it, and the heaps are indexed by that size.
+    Each machine is in the heap of the largest size of pool that fits on it, and the heaps are indexed by that size.
     """
 
     def prepare(self) -> None:
@@ -44,13 +44,13 @@ class ScoredPlacement(PlacementRule):
     def score(self, machine: int) -> int:
         return 0
 
-    def choose(self, family: int) -> int:
+    def choose(self, pool: int) -> int:
         machine = self.machines.last_changed(self.seen)
         while machine >= 0:
             self._refile(machine)
             machine = self.machines.changed_before(machine, self.seen)
         self.seen = self.machines.changes
-        return self.bests.nodes[self.bests.least(-self.environments.by_family[family].memory)].tie
+        return self.bests.nodes[self.bests.least(-self.environments.by_pool[pool].memory)].tie
 
     def _refile(self, machine: int) -> None:
         old, new = self.heap_of[machine], self._largest_that_fits(self.machines.unused.of(machine))

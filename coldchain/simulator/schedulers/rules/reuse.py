@@ -1,4 +1,4 @@
-"""Which of a family's environments with a free place takes a task. Compiled."""
+"""Which of a pool's environments with a free place takes a task. Compiled."""
 
 from coldchain.simulator.cluster.vacancies import Preference
 

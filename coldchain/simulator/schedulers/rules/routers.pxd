@@ -64,4 +64,4 @@ cdef class NearInputs(RouterRule):
     cdef int route(self, int task) except -2
     cdef int _machine_of(self, int task) noexcept
     @cython.locals(has_room=bint)
-    cdef bint _can_take(self, int machine, int family) noexcept
+    cdef bint _can_take(self, int machine, int pool) noexcept

@@ -14,7 +14,7 @@ _LOAD_BOUND = 1.2
 
 
 class LoadAwareRouter(RouterRule):
-    """It takes the machine of most merit, among those with room and those of the family's latest vacancies.
+    """It takes the machine of most merit, among those with room and those of the pool's latest vacancies.
 
     Of equals, a warm one wins, and then the lowest number.
     """
@@ -47,7 +47,7 @@ class LoadAwareRouter(RouterRule):
         return self.standings.of(machine)
 
     def site_for(self, task: int) -> int:
-        return self.best_with(self.machines.room, self.environments.by_family[self.tasks.row[task].family].memory)
+        return self.best_with(self.machines.room, self.environments.by_pool[self.tasks.row[task].pool].memory)
 
     def best_with(self, space: MemoryIndex, need: int) -> int:
         """The best standing among machines with that much space. At least one has it."""
@@ -60,17 +60,17 @@ class LoadAwareRouter(RouterRule):
         return self.found
 
     def route(self, task: int) -> int:
-        family = self.tasks.row[task].family
+        pool = self.tasks.row[task].pool
         self.best, self.best_merit = -1, 0.0
-        slot = self.environments.other_vacancy(family, -1)
+        slot = self.environments.other_vacancy(pool, -1)
         for _ in range(_MOST_LOOKED_AT):
             if slot < 0:
                 break
             self.weigh(task, self.environments.by_slot[slot].machine, True)
-            slot = self.environments.other_vacancy(family, slot)
-        if self.placer.may_create(family):
+            slot = self.environments.other_vacancy(pool, slot)
+        if self.placer.may_create(pool):
             self.weigh(task, self.site_for(task), False)
-        return self.placer.on_machine(self.best, family) if self.best >= 0 else -1
+        return self.placer.on_machine(self.best, pool) if self.best >= 0 else -1
 
     def weigh(self, task: int, machine: int, is_warm: bool) -> None:
         merit = self.merit(task, machine, is_warm)
@@ -99,7 +99,7 @@ class Hermod(LoadAwareRouter):
 
 
 class BoundedHashing(LoadAwareRouter):
-    """Fuerst and Sharma: the first machine from the family's home with a load within bounds, else the least."""
+    """Fuerst and Sharma: the first machine from the pool's home with a load within bounds, else the least."""
 
     def prepare(self) -> None:
         LoadAwareRouter.prepare(self)
@@ -108,9 +108,9 @@ class BoundedHashing(LoadAwareRouter):
             np.sort(np.random.default_rng(seed).random(count)),
             Draws("ring", seed, self.tasks.columns.family_list),
         )
-        points: memoryview[float] = blank(self.tasks.families, np.float64)
-        for family in range(self.tasks.families):
-            points[family] = hashes.uniform(family)
+        points: memoryview[float] = blank(self.tasks.pools, np.float64)
+        for pool in range(self.tasks.pools):
+            points[pool] = hashes.uniform(pool)
         self.home: memoryview = view(np.searchsorted(ring, points) % count, np.int64)
         self.within_bound = self.standing_at(_LOAD_BOUND)
 
@@ -118,13 +118,13 @@ class BoundedHashing(LoadAwareRouter):
         if self.standings.of(machine) < self.within_bound:
             return self.standings.of(machine)
         count = self.machines.count
-        return 2 * _UNLOADED - (machine + count - self.home[self.tasks.row[task].family]) % count
+        return 2 * _UNLOADED - (machine + count - self.home[self.tasks.row[task].pool]) % count
 
     def site_for(self, task: int) -> int:
-        family = self.tasks.row[task].family
-        machine = self._first_within(self.home[family], self.environments.by_family[family].memory)
+        pool = self.tasks.row[task].pool
+        machine = self._first_within(self.home[pool], self.environments.by_pool[pool].memory)
         if machine < 0:
-            machine = self._first_within(0, self.environments.by_family[family].memory)
+            machine = self._first_within(0, self.environments.by_pool[pool].memory)
         return machine if machine >= 0 else LoadAwareRouter.site_for(self, task)
 
     def _first_within(self, machine: int, need: int) -> int:
@@ -168,13 +168,13 @@ class Quickest(LoadAwareRouter):
             work *= (1 + 2 * crowding) / cluster.processors.speed[machine]
         time = work + (cluster.fetch_time(task, machine) if cluster.transfers else 0)
         if not is_warm:
-            time += self.environments.by_family[self.tasks.row[task].family].setup
+            time += self.environments.by_pool[self.tasks.row[task].pool].setup
         return -time * (1 + 0.01 * cluster.loads.core_load(machine, 0))  # of near equals, the less loaded
 
     def site_for(self, task: int) -> int:
         if not self.has_choice:
             return -1
-        tasks, need = self.tasks, self.environments.by_family[self.tasks.row[task].family].memory
+        tasks, need = self.tasks, self.environments.by_pool[self.tasks.row[task].pool].memory
         space = self.machines.unused if self.machines.unused.largest >= need else self.machines.room
         best = self.best_with(space, need)
         for group in range(len(self.group_start)):
@@ -213,7 +213,7 @@ class NearInputs(RouterRule):
         self.held: memoryview = blank(self.machines.count, np.int64)  # of the inputs of the task being routed
 
     def route(self, task: int) -> int:
-        tasks, family = self.tasks, self.tasks.row[task].family
+        tasks, pool = self.tasks, self.tasks.row[task].pool
         first, stop = tasks.graph.parent_start[task], tasks.graph.parent_start[task + 1]
         for edge in range(first, stop):
             parent = tasks.graph.parents[edge]
@@ -221,16 +221,16 @@ class NearInputs(RouterRule):
         best, most = -1, 0
         for edge in range(first, stop):
             machine = self._machine_of(tasks.graph.parents[edge])
-            if self.held[machine] > most and self._can_take(machine, family):
+            if self.held[machine] > most and self._can_take(machine, pool):
                 best, most = machine, self.held[machine]
             self.held[machine] = 0
-        return self.placer.on_machine(best, family) if best >= 0 else self.placer.find_or_create(family)
+        return self.placer.on_machine(best, pool) if best >= 0 else self.placer.find_or_create(pool)
 
     def _machine_of(self, task: int) -> int:
         return self.environments.log[self.tasks.row[task].environment].machine
 
-    def _can_take(self, machine: int, family: int) -> bool:
-        has_room = self.machines.room.of(machine) >= self.environments.by_family[family].memory
+    def _can_take(self, machine: int, pool: int) -> bool:
+        has_room = self.machines.room.of(machine) >= self.environments.by_pool[pool].memory
         return self.cluster.loads.core_load(machine, 0) < 1 and (
-            (has_room and self.placer.may_create(family)) or self.environments.vacancy_on(machine, family) >= 0
+            (has_room and self.placer.may_create(pool)) or self.environments.vacancy_on(machine, pool) >= 0
         )

@@ -24,7 +24,7 @@ class RouterRule(SteeringRule):
 
     def route(self, task: int) -> int:
         """A slot, or -1 for nowhere yet."""
-        return self.placer.find_or_create(self.tasks.row[task].family)
+        return self.placer.find_or_create(self.tasks.row[task].pool)
 
     def site_for(self, task: int) -> int:
         """The machine for an environment that is started for the task, or -1 to leave that to the placement."""
