@@ -4,9 +4,10 @@ from libc.stdint cimport int64_t
 from coldchain.simulator.cluster.cluster cimport Cluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.kernel.tasks cimport Tasks
+from coldchain.simulator.kernel.timers cimport Timers
 from coldchain.simulator.schedulers.scheduler cimport Scheduler
 
-cdef int64_t AS_THE_PLATFORM, KIND_BITS, NEVER, SUBJECT_BITS, TASK_ENDS, TASK_RUNS, _CACHED_EVENTS
+cdef int64_t AS_THE_PLATFORM, KIND_BITS, LATE, NEVER, OK, PLACED, SUBJECT_BITS, TASK_ENDS, TASK_RUNS, _CACHED_EVENTS
 
 cdef extern from *:
     """
@@ -24,18 +25,22 @@ cdef class Engine:
     cdef Tasks tasks
     cdef Environments environments
     cdef Scheduler scheduler
+    cdef Timers timers
+    cdef int64_t[::1] due
     cdef list initial
     cdef object report
     cdef int unreported
 
     @cython.locals(pool=int, machine=int, permanent=bint)
-    cpdef begin(self, Scheduler scheduler, int64_t first_arrival, report)
+    cpdef begin(self, Scheduler scheduler, int64_t first_arrival, report, bint notes_places)
     cpdef admit(self)
-    cpdef carry_over(self, carry, platform)
     cpdef finish(self)
     cdef inline int64_t _next_arrival(self) noexcept
     @cython.locals(is_instant=bint)
     cdef int _step(self, int64_t arrival) except -1
+    @cython.locals(count=int)
+    cdef inline int _gather(self, int64_t now) except -1
+    cdef int _enlarge_due(self) except -1
     cdef inline int _prefetch_next_ends(self) except -1
     cdef inline int _act(self, int64_t now, int64_t arrival) except -1
     cdef inline bint _handle(self, int64_t event) except -1

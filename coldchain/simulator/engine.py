@@ -3,15 +3,18 @@
 
 from collections.abc import Callable
 
-from coldchain.arrays import NEVER
-from coldchain.platform.resolved import ResolvedPlatform
+import numpy as np
+
+from coldchain.arrays import NEVER, unset
 from coldchain.progress import Advance
+from coldchain.results.states import OK, PLACED
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.provisioning import Initial
-from coldchain.simulator.kernel.carry import Carry
-from coldchain.simulator.kernel.sentinels import AS_THE_PLATFORM, KIND_BITS, SUBJECT_BITS, TASK_ENDS, TASK_RUNS
+from coldchain.simulator.kernel.events import KIND_BITS, LATE, SUBJECT_BITS, TASK_ENDS, TASK_RUNS
+from coldchain.simulator.kernel.sentinels import AS_THE_PLATFORM
 from coldchain.simulator.kernel.tasks import Tasks
+from coldchain.simulator.kernel.timers import Timers
 from coldchain.simulator.schedulers.scheduler import Scheduler
 
 _CACHED_EVENTS = 1000
@@ -25,20 +28,15 @@ class Engine:
         self.cluster = cluster
         self.tasks: Tasks = cluster.tasks
         self.environments: Environments = cluster.environments
+        self.timers: Timers = cluster.timers
         self.initial = initial
+        self.due: memoryview = unset(256, np.int64)  # the events of this moment in environments
 
-    def begin(self, scheduler: Scheduler, first_arrival: int, report: Advance) -> None:
+    def begin(self, scheduler: Scheduler, first_arrival: int, report: Advance, notes_places: bool) -> None:
         """`report` is told now and then how many more tasks have ended."""
         self.scheduler, self.report = scheduler, report
         self.unreported = 0
-        self.tasks.reset(first_arrival)
-        self.cluster.events.clear()
-        self.cluster.in_flight = self.cluster.peak_in_flight = 0
-        self.cluster.expiry.reset(scheduler.default_keep_alive)
-        self.environments.reset(
-            scheduler.preference, scheduler.watches_vacancies, scheduler.on_demand, scheduler.takes_unready
-        )
-        self.cluster.loads.is_counted = False
+        self.cluster.reset(first_arrival, notes_places)
         scheduler.begin()
         for pool, machine, permanent in self.initial:
             self._idle_if_unused(self.environments.provision(pool, machine, permanent), False)
@@ -48,11 +46,6 @@ class Engine:
         while self.tasks.arrived < self.tasks.jobs:
             self._step(self._next_arrival())
 
-    def carry_over(self, carry: Carry, platform: ResolvedPlatform) -> None:
-        """Move on to a window whose new jobs all arrive later than now."""
-        self.cluster.carry_over(carry, platform)
-        self.scheduler.carry_over(carry)
-
     def finish(self) -> None:
         """Run until every task has ended."""
         self.admit()
@@ -61,6 +54,7 @@ class Engine:
         while self.scheduler.winds_down():
             self._step(NEVER)
         self.cluster.expiry.remove_expired(NEVER - 1)
+        self.tasks.companions.clear()  # they refer back to it, which would delay freeing their memory
 
     def _next_arrival(self) -> int:
         tasks = self.tasks
@@ -68,28 +62,46 @@ class Engine:
 
     def _step(self, arrival: int) -> None:
         """All that happens at the next time when anything does."""
-        now = min(arrival, self.cluster.events.least, self.cluster.processors.timers.earliest, self.scheduler.alarm)
+        timers = self.timers
+        now = self.tasks.now = min(arrival, timers.earliest)
         if now == NEVER:
             raise self.scheduler.stall()
-        self.tasks.now = now
-        if self.cluster.processors.timers.earliest == now:
-            self.cluster.collect_done()
-        is_instant = arrival == now or self.scheduler.alarm == now
-        while self.cluster.events.least == now:
-            is_instant |= self._handle(self.cluster.events.pop())
-        if is_instant:
+        is_instant = arrival == now
+        while timers.earliest == now and timers.first < LATE:
+            for position in range(self._gather(now)):
+                is_instant |= self._handle(self.due[position])
+        if is_instant or timers.earliest == now:
             self._act(now, arrival)
-            self.cluster.peak_in_flight = max(self.cluster.peak_in_flight, self.cluster.in_flight)
-        if self.cluster.events.size > _CACHED_EVENTS:
+        if timers.sure.size > _CACHED_EVENTS:
             self._prefetch_next_ends()
+
+    def _gather(self, now: int) -> int:
+        """Fill `due`, and return its length. All that end now have ended before a rule hears of any."""
+        timers, count = self.timers, 0
+        while timers.earliest == now and timers.first < LATE:
+            event = timers.pop()
+            if event < 0:
+                self.cluster.collect_done(event & SUBJECT_BITS)
+                continue
+            if event & KIND_BITS == TASK_ENDS:
+                self.tasks.row[event & SUBJECT_BITS].end = now
+            if count == len(self.due):
+                self._enlarge_due()
+            self.due[count] = event
+            count += 1
+        return count
+
+    def _enlarge_due(self) -> None:
+        self.due = np.tile(self.due, 2).data
 
     def _prefetch_next_ends(self) -> None:
         """With thousands of tasks running, waiting for memory would take half the time."""
+        events = self.timers.sure
         for position in range(1, 5):
-            if self.cluster.events.pairs[position].tie & KIND_BITS == TASK_ENDS:
-                prefetch(self.tasks.row[self.cluster.events.pairs[position].tie & SUBJECT_BITS].slot)
-        if self.cluster.events.pairs[0].tie & KIND_BITS == TASK_ENDS:
-            slot = self.tasks.row[self.cluster.events.pairs[0].tie & SUBJECT_BITS].slot
+            if events.pairs[position].tie & KIND_BITS == TASK_ENDS:
+                prefetch(self.tasks.row[events.pairs[position].tie & SUBJECT_BITS].slot)
+        if events.first & KIND_BITS == TASK_ENDS:
+            slot = self.tasks.row[events.first & SUBJECT_BITS].slot
             prefetch(self.environments.by_slot[slot].ready)
             prefetch(self.environments.by_slot[slot].is_permanent)
             prefetch(self.environments.idle_of.link[slot].newer)
@@ -102,7 +114,11 @@ class Engine:
             self.scheduler.arrived(self.tasks.by_arrival[self.tasks.arrived])
             self.tasks.arrived += 1
             arrival = self._next_arrival()
+        while self.timers.earliest == now:
+            event = self.timers.pop()
+            self.scheduler.remind(event & ~SUBJECT_BITS, event & SUBJECT_BITS)
         self.scheduler.dispatch()
+        self.cluster.peak_in_flight = max(self.cluster.peak_in_flight, self.cluster.in_flight)
 
     def _handle(self, event: int) -> bool:
         """Returns whether the scheduler sees it, and so acts."""
@@ -118,6 +134,7 @@ class Engine:
 
     def _end(self, task: int) -> None:
         tasks = self.tasks
+        tasks.row[task].state = OK
         self.cluster.free_place(task)
         self.scheduler.ended(task)
         self._idle_if_unused(tasks.row[task].slot, True)
@@ -126,7 +143,7 @@ class Engine:
             tasks.row[child].unended_parents -= 1
             if tasks.row[child].unended_parents == 0:
                 tasks.row[child].release = tasks.now + tasks.overhead
-                if tasks.row[child].start != NEVER:
+                if tasks.row[child].state == PLACED:
                     self.cluster.launch(child)
                 else:
                     self.scheduler.unblocked(child)

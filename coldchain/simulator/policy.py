@@ -10,12 +10,15 @@ from typing import Any, Self
 
 from coldchain.errors import ColdchainError, blaming, unknown
 from coldchain.platform.model import Platform
+from coldchain.simulator.plugins import bridges
 from coldchain.simulator.plugins.bases import CustomRule, Eviction, KeepAlive, Order, Placement, Router, Scaler
 from coldchain.simulator.plugins.rule_files import RuleFile
+from coldchain.simulator.schedulers import openwhisk
 from coldchain.simulator.schedulers.rules import (
     activator,
     autoscaler,
     evictions,
+    joining,
     keep_alives,
     orders,
     orion,
@@ -23,7 +26,9 @@ from coldchain.simulator.schedulers.rules import (
     reuse,
     routers,
     steering,
+    waiting,
 )
+from coldchain.simulator.schedulers.traits import Traits
 from coldchain.units import ABSTRACT
 
 # The first part of each decision is its default.
@@ -51,49 +56,69 @@ PARTS: dict[str, dict[str, Any]] = {
         "greedy-dual": evictions.GreedyDual,
     },
     "keep-alive": {"fixed": keep_alives.FixedKeepAlive, "histogram": keep_alives.HistogramKeepAlive},
-    "waiting": dict.fromkeys(("nowait", "wait", "patient", "hedge")),
-    "dependencies": dict.fromkeys(("def", "start", "stbr", "jit", "ahead", "sparing")),
+    "waiting": {
+        "nowait": waiting.WaitingRule,
+        "wait": waiting.Wait,
+        "patient": waiting.Patient,
+        "hedge": waiting.Hedge,
+    },
+    "dependencies": {
+        "def": joining.JoiningRule,
+        "start": joining.Start,
+        "stbr": joining.StartAndBreak,
+        "jit": joining.JustInTime,
+        "ahead": joining.Ahead,
+        "sparing": joining.Sparing,
+    },
     "reuse": {"packed": reuse.Packed, "spread": reuse.Spread, "newest": reuse.Newest, "oldest": reuse.Oldest},
     "routing": {
-        "usual": steering.RouterRule,
+        "usual": steering.Usual,
         "bounded-hash": routers.BoundedHashing,
         "hermod": routers.Hermod,
         "near-inputs": routers.NearInputs,
         "quickest": routers.Quickest,
         "activator": activator.Activator,
     },
-    "scaling": {"on-demand": steering.ScalerRule, "orion": orion.Orion, "kpa": autoscaler.Autoscaler},
+    "scaling": {"on-demand": steering.OnDemand, "orion": orion.Orion, "kpa": autoscaler.Autoscaler},
 }
-BASES: dict[str, type] = {
-    "order": Order,
-    "placement": Placement,
-    "eviction": Eviction,
-    "keep-alive": KeepAlive,
-    "routing": Router,
-    "scaling": Scaler,
+# What users extend, and the rule that asks theirs.
+CUSTOM: dict[str, tuple[type, Any]] = {
+    "order": (Order, bridges.CustomOrder),
+    "placement": (Placement, bridges.CustomPlacement),
+    "eviction": (Eviction, bridges.CustomEviction),
+    "keep-alive": (KeepAlive, bridges.CustomKeepAlive),
+    "routing": (Router, bridges.CustomRouter),
+    "scaling": (Scaler, bridges.CustomScaler),
 }
-STEERING = ("routing", "scaling")  # the decisions that only the steered scheduler makes
-OPENWHISK_POLICIES = ("ow", "openwhisk")
+OPENWHISK_POLICIES: dict[str, Any] = {"ow": openwhisk.PaperOpenWhisk, "openwhisk": openwhisk.OpenWhisk}
 _ALIASES = {
     "thrifty": "payoff+greedy-dual+patient+ahead",
     "steady": "payoff+greedy-dual+hedge+sparing+quickest",
     "knative": "fifo+oldest+activator+kpa",
 }
 _WITH_OPENWHISK = ("scheduler", "eviction", "keep-alive")
-ROUTERS_BY_LOAD = ("bounded-hash", "hermod")
-_NEED_MACHINES = (*ROUTERS_BY_LOAD, "near-inputs")
-_NEED_REAL_TIME = {"histogram": "histogram counts in minutes", "kpa": "Knative's autoscaler counts in seconds"}
 _RULE_FILE = re.compile(r"\.py\b", re.IGNORECASE)
 _DECISION_OF = {name: decision for decision, parts in PARTS.items() for name in parts}
 DEFAULTS = {decision: next(iter(parts)) for decision, parts in PARTS.items()}
 
 
-class _Unnamed(str):
+_TRAITS = {
+    name: getattr(rule, "traits", Traits())
+    for parts in (*PARTS.values(), OPENWHISK_POLICIES)
+    for name, rule in parts.items()
+}
+
+
+class _DefaultName(str):
     """A default that a platform's own policy replaces. The same name, typed by the user, is not replaced."""
 
 
-DEFAULT_POLICY = _Unnamed("thrifty")
-DEFAULT_POLICIES = ("ow", "ef+wait", "ef+wait+start", "rt+wait+stbr", "thrifty")
+class _DefaultNames(tuple[str, ...]):
+    """The same for several."""
+
+
+DEFAULT_POLICY = _DefaultName("thrifty")
+DEFAULT_POLICIES = _DefaultNames(("ow", "ef+wait", "ef+wait+start", "rt+wait+stbr", "thrifty"))
 
 Part = str | CustomRule | type[CustomRule] | RuleFile
 
@@ -120,17 +145,29 @@ class Policy:
             )
         preset = _ALIASES[str(chosen.pop("preset"))].split("+") if "preset" in chosen else []
         object.__setattr__(self, "parts", DEFAULTS | {_DECISION_OF[part]: part for part in preset} | chosen)
-        if self.parts["scaling"] == "kpa" and self.parts["keep-alive"] != DEFAULTS["keep-alive"]:
+        if self.traits_of("scaling").autoscales and self.traits_of("keep-alive").sets_lifetimes:
             raise ColdchainError(
                 f"Knative's autoscaler alone removes environments, so it takes no {_label(self.parts['keep-alive'])}."
             )
         object.__setattr__(self, "name", name or _canonical_name(self.parts))
 
     @cached_property
+    def traits(self) -> Traits:
+        """Of each kind, the first that any of its parts has."""
+        by_kind = zip(*(self.traits_of(decision) for decision in self.parts), strict=True)
+        return Traits._make(
+            next((one for one in own if one != usual), usual) for own, usual in zip(by_kind, Traits(), strict=True)
+        )
+
+    def traits_of(self, decision: str) -> Traits:
+        part = self.parts[decision]
+        traits: Traits = _TRAITS[part] if isinstance(part, str) else CUSTOM[decision][1].traits
+        return traits
+
+    @property
     def is_steered(self) -> bool:
         """Whether it may leave a task waiting that could be placed, or start environments for none."""
-        has_own = any(self.parts[decision] != DEFAULTS[decision] for decision in STEERING)
-        return has_own or self.parts["waiting"] == "hedge" or self.parts["dependencies"] == "sparing"
+        return self.traits.steers
 
     def chosen_parts(self) -> list[Part]:
         """Those that are no defaults, or else the default order. A rule that makes several decisions comes once."""
@@ -139,7 +176,7 @@ class Policy:
 
     @property
     def is_autoscaled(self) -> bool:
-        return self.parts["scaling"] == "kpa"
+        return self.traits.autoscales
 
     @classmethod
     def paper(cls) -> list[Self]:
@@ -166,27 +203,23 @@ def as_policies(policies: Any, folder: Path = Path()) -> list[Policy]:
 
 def policies_for(platform: Platform, policies: Any) -> list[Policy]:
     """Those that the user named. If none: the platform's own, or else the defaults that have a meaning on it."""
-    if policies is not DEFAULT_POLICIES and policies is not DEFAULT_POLICY:
+    if not isinstance(policies, _DefaultName | _DefaultNames):
         return as_policies(policies)
     if "policy" in platform.keys:
         with blaming(f"The policy of {platform.name}"):
             return as_policies(platform.keys["policy"], platform.folder)
     return [
-        policy for policy in as_policies(policies) if platform.keys.get("machines") or "scheduler" not in policy.parts
+        policy for policy in as_policies(policies) if platform.keys.get("machines") or not policy.traits.needs_machines
     ]
 
 
 def require_applicable(policy: Policy, has_machines: bool, time_unit: str) -> None:
-    parts = policy.parts
-    for part in (parts["keep-alive"], parts["scaling"]) if time_unit == ABSTRACT else ():
-        if isinstance(part, str) and part in _NEED_REAL_TIME:
-            raise ColdchainError(f"{_NEED_REAL_TIME[part]}, so it needs an instance in real time units.")
-    if has_machines:
-        return
-    chooser = parts["routing"] if parts["routing"] in _NEED_MACHINES else parts.get("scheduler", parts["placement"])
-    if chooser != DEFAULTS["placement"]:
+    if policy.traits.needs_real_time and time_unit == ABSTRACT:
+        raise ColdchainError(f"{policy.traits.needs_real_time}, so it needs an instance in real time units.")
+    if policy.traits.needs_machines and not has_machines:
+        choosers = [part for decision, part in policy.parts.items() if policy.traits_of(decision).needs_machines]
         raise ColdchainError(
-            f"{_label(chooser)} chooses among machines, and this platform has none. "
+            f"{_label(choosers[-1])} chooses among machines, and this platform has none. "
             "Give it some with --machines and --capacity, or choose another policy."
         )
 
@@ -232,7 +265,7 @@ def _decisions(part: Part) -> list[str]:
     if isinstance(part, str):
         return [_DECISION_OF.get(part, "preset" if part in _ALIASES else "scheduler")]
     rule = _rule_class(part)
-    decisions = [decision for decision, base in BASES.items() if issubclass(rule, base)]
+    decisions = [decision for decision, (base, _) in CUSTOM.items() if issubclass(rule, base)]
     if not decisions:
         raise ColdchainError(
             f"{rule.__name__} must extend coldchain.Order, Placement, Eviction, KeepAlive, Router or Scaler."

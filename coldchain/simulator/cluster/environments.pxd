@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from coldchain.simulator.cluster.log cimport Log
 from coldchain.simulator.cluster.machines cimport Machines
 from coldchain.simulator.cluster.vacancies cimport Preference, Vacancies
 from coldchain.simulator.kernel.draws cimport Draws
@@ -18,10 +19,6 @@ cdef struct PoolRow:
     double setup_spread
     int alive, retired, is_ranked, is_watched, is_changed, is_resized
 
-cdef struct LogRow:
-    int64_t created, ready, removed
-    int pool, machine, permanent
-
 @cython.final
 cdef class Environments:
     cdef readonly Tasks tasks
@@ -32,14 +29,13 @@ cdef class Environments:
     cdef readonly object seed
     cdef bint offers_unready
     cdef Rings alive_of, idle_of, idle_on, eviction_line
-    cdef readonly int slots, created, logged, cold_starts
+    cdef readonly int slots, created, cold_starts
     cdef int used_slots, free_count, changes, resized_count, waiting_pool
     cdef int64_t uses
     cdef PoolRow[::1] by_pool
     cdef SlotRow[::1] by_slot
     cdef int[::1] changed, resized, free_slots
-    cdef readonly object table
-    cdef LogRow[::1] log
+    cdef readonly Log log
 
     @cython.locals(ranked=bint)
     cdef int reset(self, Preference preference, bint watch_all, bint on_demand, bint offers_unready) except -1
@@ -48,6 +44,9 @@ cdef class Environments:
     cdef int next_alive(self, int pool, int slot) noexcept
     cdef int next_resized(self) noexcept
     cdef bint has_place(self, int slot) noexcept
+    cdef bint is_full(self, int slot) noexcept
+    cdef bint may_grow(self, int pool) noexcept
+    cdef bint may_grow_on_demand(self, int pool) noexcept
     cdef int vacancy_on(self, int machine, int pool) noexcept
     cdef int list_idle(self, int machine, int[::1] into) noexcept
     @cython.locals(setup=int64_t)
@@ -60,8 +59,8 @@ cdef class Environments:
     cdef void remove(self, int slot, int64_t time) noexcept
     cdef void retire(self, int slot) noexcept
     cdef void remove_oldest(self, int machine, int64_t need) noexcept
-    @cython.locals(new_entry=cython.int[::1], kept=int)
-    cdef int carry_over(self) except -1
+    @cython.locals(new_entry=cython.int[::1])
+    cpdef move_on(self, carry)
     cdef inline int _add(self, int pool, int machine, int64_t ready, bint permanent) except -1
     cdef inline void _resize(self, int pool, int change) noexcept
     cdef int _check_limits_and_grow_log(self) except -1

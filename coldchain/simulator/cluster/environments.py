@@ -1,4 +1,4 @@
-"""The environments alive in the cluster: their memory, their places, and the log of all there have been. Compiled."""
+"""The environments alive in the cluster: their memory and their places. Compiled."""
 
 import math
 from statistics import NormalDist
@@ -8,11 +8,13 @@ import numpy as np
 from coldchain import limits
 from coldchain.arrays import NEVER, blank
 from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.simulator.cluster.log import Log
 from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.cluster.vacancies import Preference, Vacancies
+from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.draws import Draws
 from coldchain.simulator.kernel.lists import Rings
-from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table, enlarged, unset_table
+from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table
 from coldchain.simulator.kernel.tasks import Tasks
 
 _PERMANENT_BONUS = 4611686018427387904  # 2**62, above any score
@@ -52,20 +54,8 @@ class PoolFields:
     is_resized: Int32
 
 
-class LogFields:
-    created: int
-    ready: int
-    removed: int
-    pool: Int32
-    machine: Int32
-    permanent: Int32
-
-
 class Environments:
-    """A live environment has a slot, reused after its removal, a number for good, and an entry in the log.
-
-    The log holds all that there have been, by number, unless the run has moved on to another window.
-    """
+    """A live environment has a slot, reused after its removal, a number for good, and an entry in the log."""
 
     def __init__(self, tasks: Tasks, platform: ResolvedPlatform, seed: int, most: int) -> None:
         columns, pools = tasks.columns, tasks.pools
@@ -90,13 +80,13 @@ class Environments:
         self.waiting_pool = columns.waiting_family
         self.by_slot = blank_rows(SlotFields, self.slots)
         self.free_slots: memoryview = blank(self.slots, np.int32)
-        self.table = unset_table(LogFields, tasks.count + 1)
-        self.log = as_rows(LogFields, self.table)
+        self.log: Log = Log(tasks)
+        tasks.take_along(self)
 
     def reset(self, preference: Preference, watch_all: bool, on_demand: bool, offers_unready: bool) -> None:
         """With `offers_unready`, the places of a shared environment can be taken while it is being set up."""
         self.preference, self.offers_unready = preference, offers_unready
-        self.created = self.logged = self.used_slots = self.free_count = self.changes = 0
+        self.created = self.log.size = self.used_slots = self.free_count = self.changes = 0
         self.uses = self.cold_starts = self.resized_count = 0
         self.machines.reset()
         self.alive_of.clear()
@@ -145,6 +135,17 @@ class Environments:
             and self.by_slot[slot].ready <= self.tasks.now
             and not self.by_slot[slot].is_retired
         )
+
+    def is_full(self, slot: int) -> bool:
+        return self.by_slot[slot].taken >= self.by_pool[self.by_slot[slot].pool].concurrency
+
+    def may_grow(self, pool: int) -> bool:
+        """Whether it may have one more, memory aside."""
+        return self.by_pool[pool].alive < self.by_pool[pool].maximum
+
+    def may_grow_on_demand(self, pool: int) -> bool:
+        """The same, for a task that finds no place."""
+        return self.by_pool[pool].alive < self.by_pool[pool].on_demand_limit
 
     def vacancy_on(self, machine: int, pool: int) -> int:
         if self.vacancy(pool) < 0 or self.machines.boundless:
@@ -223,7 +224,7 @@ class Environments:
         self._resize(pool, -1)
         self.by_pool[pool].retired -= self.by_slot[slot].is_retired
         self.alive_of.unlink(slot)
-        self.log[self.by_slot[slot].entry].removed = time
+        self.log.row[self.by_slot[slot].entry].removed = time
         self.by_slot[slot].entry = -1
         self.free_slots[self.free_count] = slot
         self.free_count += 1
@@ -243,29 +244,18 @@ class Environments:
         while self.machines.unused.of(machine) < need:
             self.remove(self.idle_on.link[self.slots + machine].newer, self.tasks.now)
 
-    def carry_over(self) -> None:
-        """The log keeps those that are alive, and those in which a task of the new window ran."""
-        tasks = self.tasks
-        new_entry: memoryview = blank(self.logged, np.int32)  # one more than it, or 0 for none
-        for task in range(tasks.job_start[tasks.arrived]):
-            if tasks.row[task].environment >= 0:
-                new_entry[tasks.row[task].environment] = 1
-        kept = 0
-        for entry in range(self.logged):
-            if new_entry[entry] or self.log[entry].removed == NEVER:
-                self.log[kept] = self.log[entry]  # type: ignore[index]
-                kept += 1
-                new_entry[entry] = kept
-        self.logged = kept
-        for task in range(tasks.job_start[tasks.arrived]):
-            if tasks.row[task].environment >= 0:
-                tasks.row[task].environment = new_entry[tasks.row[task].environment] - 1
+    def move_on(self, carry: Carry) -> None:
+        new_entry: memoryview = self.log.prune()
         for slot in range(self.used_slots):
             if self.by_slot[slot].entry >= 0:
                 self.by_slot[slot].entry = new_entry[self.by_slot[slot].entry] - 1
 
     def _add(self, pool: int, machine: int, ready: int, permanent: bool) -> int:
-        if self.logged == len(self.log) or self.created == _MOST or self.used_slots - self.free_count == self.slots:
+        if (
+            self.log.size == len(self.log.row)
+            or self.created == _MOST
+            or self.used_slots - self.free_count == self.slots
+        ):
             self._check_limits_and_grow_log()
         if self.free_count:
             self.free_count -= 1
@@ -279,11 +269,15 @@ class Environments:
         self.by_slot[slot].taken, self.by_slot[slot].is_idle, self.by_slot[slot].is_permanent = 0, False, permanent
         self.by_slot[slot].ready, self.by_slot[slot].is_retired = ready, False
         self.alive_of.append(pool, slot)
-        entry = self.by_slot[slot].entry = self.logged
-        self.logged += 1
-        self.log[entry].pool, self.log[entry].permanent = pool, permanent
-        self.log[entry].machine = number if self.machines.boundless else machine
-        self.log[entry].created, self.log[entry].ready, self.log[entry].removed = self.tasks.now, ready, NEVER
+        entry = self.by_slot[slot].entry = self.log.size
+        self.log.size += 1
+        self.log.row[entry].pool, self.log.row[entry].permanent = pool, permanent
+        self.log.row[entry].machine = number if self.machines.boundless else machine
+        self.log.row[entry].created, self.log.row[entry].ready, self.log.row[entry].removed = (
+            self.tasks.now,
+            ready,
+            NEVER,
+        )
         self._resize(pool, 1)
         if self.machines.changes:
             self.machines.note_change(machine)
@@ -307,8 +301,7 @@ class Environments:
     def _check_limits_and_grow_log(self) -> None:
         limits.require_within("Environments in one run", int(self.created) + 1.0, limits.ENVIRONMENTS)
         limits.require_within("Environments alive at once", self.used_slots - self.free_count + 1, self.slots)
-        self.table = enlarged(self.table, 2 * self.logged)
-        self.log = as_rows(LogFields, self.table)
+        self.log.grow()
 
     def _last_idle(self, pool: int) -> int:
         slot = self.idle_of.link[self.slots + pool].older

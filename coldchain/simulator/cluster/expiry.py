@@ -53,7 +53,7 @@ class Expiry:
             lifetime = self._keep_alive(pool)
         expires = NEVER if lifetime == NEVER else now + lifetime
         if self.by_pool[pool].max_age != NEVER:
-            too_old = environments.log[environments.by_slot[slot].entry].created + self.by_pool[pool].max_age
+            too_old = environments.log.row[environments.by_slot[slot].entry].created + self.by_pool[pool].max_age
             expires = min(expires, max(too_old, now))
         self.by_slot[slot].expires = expires
         # A check that is already planned for sooner will plan the next, so reuse costs no heap step.

@@ -28,7 +28,7 @@ class Loads:
 
     def cpu_of(self, task: int) -> int:
         """On a platform that reads no `cpu`, each task counts as a core."""
-        return self.processors.cpu[task] if self.processors.models_cpu else CORE
+        return self.processors.cpu.of[task] if self.processors.models_cpu else CORE
 
     def core_load(self, machine: int, more: int) -> float:
         """The share of its cores that its tasks would keep busy, with `more` billionths. 0 if it has no limit."""

@@ -2,11 +2,12 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from coldchain.simulator.cluster.environments cimport Environments
+from coldchain.simulator.kernel.columns cimport Column
 from coldchain.simulator.kernel.heaps cimport Forest
 from coldchain.simulator.kernel.tasks cimport Tasks
 from coldchain.simulator.kernel.timers cimport Timers
 
-cdef int64_t LOW_HALF, NEVER, UNUSED
+cdef int64_t CORES_DUE, LOW_HALF, NEVER, UNUSED
 cdef double WORK_TOLERANCE, _FRACTION, _FRACTIONS
 
 @cython.locals(whole=int64_t)
@@ -31,7 +32,8 @@ cdef class Processors:
     cdef Timers timers
     cdef Forest task_goals, environment_goals
     cdef bint models_cpu
-    cdef int64_t[::1] cpu, environment_cores, cores
+    cdef Column cpu
+    cdef int64_t[::1] environment_cores, cores
     cdef double[::1] speed
     cdef ProcessorRow[::1] by_processor
     cdef SharingRow[::1] by_slot
@@ -39,11 +41,13 @@ cdef class Processors:
     cdef bint is_shared(self, int task) noexcept
     cdef int64_t time_alone(self, int task, int slot, int64_t work) noexcept
     cdef void add(self, int task) noexcept
-    cdef int take_done(self) noexcept
-    cdef int carry_over(self, int[::1] new_row, int64_t[::1] cpu) except -1
+    cdef int take_done(self, int processor) noexcept
+    @cython.locals(new_row=cython.int[::1])
+    cpdef move_on(self, carry)
     cdef inline int _processor(self, int slot) noexcept
     cdef inline void _advance(self, int processor) noexcept
     cdef inline void _detach(self, int slot, int processor) noexcept
     @cython.locals(is_limited=bint)
     cdef inline void _attach(self, int slot, int processor) noexcept
-    cdef inline void _plan(self, int processor, int machine) noexcept
+    @cython.locals(machine=int)
+    cdef inline void _plan(self, int processor) noexcept

@@ -9,8 +9,11 @@ never moves, which makes every event O(log n).
 import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER, view
-from coldchain.platform.resolved import WORK_TOLERANCE, ResolvedPlatform
+from coldchain.platform.resolved import WORK_TOLERANCE
 from coldchain.simulator.cluster.environments import Environments
+from coldchain.simulator.kernel.carry import Carry
+from coldchain.simulator.kernel.columns import Column
+from coldchain.simulator.kernel.events import CORES_DUE
 from coldchain.simulator.kernel.heaps import Forest
 from coldchain.simulator.kernel.rows import Int32, blank_rows
 from coldchain.simulator.kernel.sentinels import UNUSED
@@ -54,32 +57,34 @@ def _rounded_up(time: float) -> int:
 class Processors:
     """There is a processor for each machine or, on a platform with none, for each slot."""
 
-    def __init__(self, tasks: Tasks, environments: Environments, platform: ResolvedPlatform) -> None:
-        self.tasks = tasks
+    def __init__(self, tasks: Tasks, timers: Timers, environments: Environments) -> None:
+        platform = tasks.platform
+        self.tasks, self.timers = tasks, timers
         self.environments = environments
         self.models_cpu = platform.cpu is not None  # otherwise every task takes just its duration
         boundless = environments.machines.boundless
         slots = environments.slots if self.models_cpu else 1
         processors = slots if boundless or not self.models_cpu else platform.machines
-        self.cpu: memoryview = view(np.zeros(0) if platform.cpu is None else platform.cpu, np.int64)
+        self.cpu: Column = Column(tasks, source=lambda: np.zeros(0) if platform.cpu is None else tasks.platform.cpu)
         self.environment_cores: memoryview = view(platform.cores, np.int64)
         self.cores: memoryview = view(np.array([NEVER]) if boundless else platform.machine_cores, np.int64)
         self.speed: memoryview[float] = view(np.ones(1) if boundless else platform.machine_speed, np.float64)
-        self.timers: Timers = Timers(processors)  # when each next has a task done
-        self.task_goals: Forest = Forest(slots, len(self.cpu))  # on their environment's clock
+        self.timers.allow(CORES_DUE, processors)
+        self.task_goals: Forest = Forest(slots, len(self.cpu.of))  # on their environment's clock
         self.environment_goals: Forest = Forest(processors, slots)  # each one's first, on its processor's clock
         self.by_processor = blank_rows(ProcessorFields, processors)
         self.by_slot = blank_rows(SharingFields, slots)
+        tasks.take_along(self)
 
     def is_shared(self, task: int) -> bool:
         """Whether an assigned task can be short of cores."""
         cores = self.cores[self.environments.by_slot[self.tasks.row[task].slot].machine]
-        return self.cpu[task] > 0 and min(cores, self.environment_cores[self.tasks.row[task].pool]) != NEVER
+        return self.cpu.of[task] > 0 and min(cores, self.environment_cores[self.tasks.row[task].pool]) != NEVER
 
     def time_alone(self, task: int, slot: int, work: int) -> int:
         """How long that much of the task's work takes there, with all the cores that it wants."""
         speed = self.speed[self.environments.by_slot[slot].machine]
-        return work if speed == 1 or self.cpu[task] == 0 else _rounded_up((work - WORK_TOLERANCE) / speed)
+        return work if speed == 1 or self.cpu.of[task] == 0 else _rounded_up((work - WORK_TOLERANCE) / speed)
 
     def add(self, task: int) -> None:
         """The task begins to run. All that were done by now have been taken."""
@@ -90,33 +95,29 @@ class Processors:
         _push(
             self.task_goals, slot, self.by_slot[slot].progress + (self.tasks.row[task].duration - WORK_TOLERANCE), task
         )
-        self.by_slot[slot].demand += self.cpu[task]
+        self.by_slot[slot].demand += self.cpu.of[task]
         self._attach(slot, processor)
-        self._plan(processor, self.environments.by_slot[slot].machine)
+        self._plan(processor)
 
-    def take_done(self) -> int:
-        """Remove a task whose work is done by now, and return it, or else -1."""
-        goals = self.environment_goals
-        while self.timers.earliest <= self.tasks.now:
-            processor = self.timers.first()
-            self._advance(processor)
-            slot = goals.nodes[goals.root[processor]].tie & LOW_HALF
-            task = -1
-            if _goal(goals, goals.root[processor]) <= self.by_processor[processor].clock:
-                self._detach(slot, processor)
-                task = self.task_goals.nodes[self.task_goals.root[slot]].tie & LOW_HALF
-                self.task_goals.remove(slot, self.task_goals.root[slot])
-                self.by_slot[slot].demand -= self.cpu[task]
-                self._attach(slot, processor)
-            self._plan(processor, self.environments.by_slot[slot].machine)
-            if task >= 0:
-                return task
-        return -1
+    def take_done(self, processor: int) -> int:
+        """Remove a task whose work is done by now, and return it. Ask until this gives -1."""
+        goals, root = self.environment_goals, self.environment_goals.root[processor]
+        self._advance(processor)
+        if root < 0 or _goal(goals, root) > self.by_processor[processor].clock:
+            self._plan(processor)
+            return -1
+        slot = goals.nodes[root].tie & LOW_HALF
+        self._detach(slot, processor)
+        task = self.task_goals.nodes[self.task_goals.root[slot]].tie & LOW_HALF
+        self.task_goals.remove(slot, self.task_goals.root[slot])
+        self.by_slot[slot].demand -= self.cpu.of[task]
+        self._attach(slot, processor)
+        return task
 
-    def carry_over(self, new_row: memoryview, cpu: memoryview) -> None:
+    def move_on(self, carry: Carry) -> None:
         goals = self.task_goals
-        self.cpu = cpu
-        goals.reserve(len(cpu))
+        new_row: memoryview = view(carry.new_row, np.int32)
+        goals.reserve(len(self.cpu.of))
         for node in range(goals.used):
             if goals.nodes[node].child != UNUSED:
                 goals.nodes[node].tie = goals.nodes[node].tie & ~LOW_HALF | new_row[goals.nodes[node].tie & LOW_HALF]
@@ -159,10 +160,11 @@ class Processors:
         goal = self.by_processor[processor].clock + left
         self.by_slot[slot].node = _push(self.environment_goals, processor, goal, slot)
 
-    def _plan(self, processor: int, machine: int) -> None:
+    def _plan(self, processor: int) -> None:
+        machine = 0 if self.environments.machines.boundless else processor
         load = self.by_processor[processor].load
         if load == 0:
-            self.timers.set(processor, NEVER)
+            self.timers.set(NEVER, CORES_DUE | processor)
             return
         self.by_processor[processor].rate = self.speed[machine] * (
             1.0 * self.cores[machine] / load if load > self.cores[machine] else 1.0
@@ -171,4 +173,4 @@ class Processors:
             _goal(self.environment_goals, self.environment_goals.root[processor]) - self.by_processor[processor].clock,
             0.0,
         )
-        self.timers.set(processor, self.tasks.now + _rounded_up(left / self.by_processor[processor].rate))
+        self.timers.set(self.tasks.now + _rounded_up(left / self.by_processor[processor].rate), CORES_DUE | processor)

@@ -19,7 +19,7 @@ cdef bint precedes(int64_t key, int64_t tie, int64_t other_key, int64_t other_ti
 cdef class Heap:
     cdef int size
     cdef bint is_sorted
-    cdef int64_t least
+    cdef int64_t least, first
     cdef object table
     cdef PairRow[::1] pairs
 
@@ -27,9 +27,9 @@ cdef class Heap:
     cdef int push(self, int64_t key, int64_t tie) except -1
     @cython.locals(size=Py_ssize_t, hole=Py_ssize_t, child=Py_ssize_t)
     cdef int64_t pop(self) noexcept
-    cdef int64_t first(self) noexcept
     cdef void _reverse(self) noexcept
-    cdef void renumber(self, int[::1] new_tie) noexcept
+    cdef void reorder(self) noexcept
+    cdef inline void _note_least(self, Py_ssize_t position) noexcept
     cdef inline void _insert(self, Py_ssize_t hole, int64_t key, int64_t tie) noexcept
     @cython.locals(parent=Py_ssize_t)
     cdef inline void _rise(self, Py_ssize_t hole, int64_t key, int64_t tie) noexcept

@@ -3,6 +3,7 @@
 import numpy as np
 
 from coldchain.arrays import NEVER, Ints, blank
+from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table, enlarged, unset_table
 from coldchain.simulator.kernel.sentinels import UNUSED
 
@@ -20,7 +21,7 @@ class PairFields:
 
 
 class Heap:
-    """Each pair has four below it, which share a line of the cache. `least` is the lowest key, or NEVER if empty.
+    """Each pair has four below it, which share a line of the cache. The least is (`least`, `first`), or NEVER.
 
     A small one is instead kept sorted with its least pair last, which is quicker.
     """
@@ -35,7 +36,7 @@ class Heap:
         for position in range(self.size):
             self.pairs[position].key = self.pairs[position].tie = NEVER
         self.size = 0
-        self.least, self.is_sorted = NEVER, True
+        self.least, self.first, self.is_sorted = NEVER, NEVER, True
 
     def push(self, key: int, tie: int) -> None:
         if self.size + 4 == len(self.pairs):
@@ -48,19 +49,15 @@ class Heap:
         else:
             self._rise(self.size - 1, key, tie)
 
-    def first(self) -> int:
-        """The least pair's tie, or NEVER."""
-        return self.pairs[self.size - 1 if self.is_sorted and self.size else 0].tie
-
     def pop(self) -> int:
         """Remove the least pair and return its tie."""
-        first = self.first()
+        first = self.first
         self.size -= 1
         size = self.size
         key, tie = self.pairs[size].key, self.pairs[size].tie
         self.pairs[size].key = self.pairs[size].tie = NEVER
         if self.is_sorted:
-            self.least = self.pairs[size - 1].key if size else NEVER
+            self._note_least(max(size - 1, 0))
             return first
         hole = 0
         child = 1
@@ -70,23 +67,31 @@ class Heap:
             self.pairs[hole].key, self.pairs[hole].tie = self.pairs[child].key, self.pairs[child].tie
             hole = child
             child = 4 * hole + 1
-        self.least, self.is_sorted = NEVER, size <= 1
+        self.least, self.first, self.is_sorted = NEVER, NEVER, size <= 1
         if size:
             self._rise(hole, key, tie)
         return first
 
-    def renumber(self, new_tie: memoryview) -> None:
+    def move_on(self, carry: Carry) -> None:
         """For a heap whose ties are tasks."""
-        self.is_sorted = False
+        ties = self.table["tie"][: self.size]
+        ties[:] = carry.new_row[ties]
+        self.reorder()
+
+    def reorder(self) -> None:
+        """After its ties were changed in place."""
+        self.is_sorted = self.size == 0
         for position in range(self.size):
-            self._rise(position, self.pairs[position].key, new_tie[self.pairs[position].tie])
+            self._rise(position, self.pairs[position].key, self.pairs[position].tie)
+
+    def _note_least(self, position: int) -> None:
+        self.least, self.first = self.pairs[position].key, self.pairs[position].tie
 
     def _lesser(self, one: int, other: int) -> int:
         wins = precedes(self.pairs[other].key, self.pairs[other].tie, self.pairs[one].key, self.pairs[one].tie)
         return one + ((other - one) & (0 - wins))
 
     def _insert(self, hole: int, key: int, tie: int) -> None:
-        self.least = min(self.least, key)
         while hole > 0 and self.pairs[hole - 1].key < key:
             self.pairs[hole] = self.pairs[hole - 1]  # type: ignore[index]
             hole -= 1
@@ -94,6 +99,7 @@ class Heap:
             self.pairs[hole] = self.pairs[hole - 1]  # type: ignore[index]
             hole -= 1
         self.pairs[hole].key, self.pairs[hole].tie = key, tie
+        self._note_least(self.size - 1)
 
     def _reverse(self) -> None:
         """Pairs that ascend are a heap."""
@@ -111,7 +117,7 @@ class Heap:
             self.pairs[hole].key, self.pairs[hole].tie = self.pairs[parent].key, self.pairs[parent].tie
             hole = parent
         self.pairs[hole].key, self.pairs[hole].tie = key, tie
-        self.least = self.pairs[0].key
+        self._note_least(0)
 
     def _grow(self, size: int) -> None:
         """Past the last pair, all are NEVER."""
@@ -190,7 +196,7 @@ class Forest:
 
     def ties_of(self, owner: int) -> list[int]:
         """In no order."""
-        ties, left = [], [self.root[owner]] * (self.root[owner] >= 0)
+        ties, left = [], [self.root[owner]] if self.root[owner] >= 0 else []
         while left:
             node = left.pop()
             ties.append(self.nodes[node].tie)

@@ -1,13 +1,22 @@
 cimport cython
 
+cdef struct LineRow:
+    int line, ahead, behind
+
 @cython.final
 cdef class Lines:
-    cdef int[::1] length, front, back, behind
+    cdef int size
+    cdef int[::1] length, front, back
+    cdef LineRow[::1] by_task
 
     cdef void join(self, int owner, int task) noexcept
     cdef int leave(self, int owner) noexcept
-    @cython.locals(new_row=cython.int[::1], behind=cython.int[::1])
-    cdef int carry_over(self, carry, int owners) except -1
+    @cython.locals(owner=int)
+    cdef int remove(self, int task) noexcept
+    @cython.locals(new_row=cython.int[::1], old=LineRow[::1])
+    cpdef move_on(self, carry)
+    @cython.locals(owner=int)
+    cdef inline void _link(self, int task) noexcept
 
 cdef struct LinkRow:
     int newer, older

@@ -5,44 +5,80 @@ import numpy as np
 from coldchain.arrays import blank, view
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.rows import Int32, blank_rows
+from coldchain.simulator.kernel.tasks import Tasks
+
+
+class LineFields:
+    line: Int32  # one more than its owner, or 0 if it is in none
+    ahead: Int32
+    behind: Int32
 
 
 class Lines:
     """Tasks, first in and first out. A task is in one line at most."""
 
-    def __init__(self, owners: int, tasks: int) -> None:
+    def __init__(self, tasks: Tasks, owners: int) -> None:
         self.length: memoryview = blank(owners, np.int32)
         self.front: memoryview = blank(owners, np.int32)
         self.back: memoryview = blank(owners, np.int32)
-        self.behind: memoryview = blank(tasks, np.int32)
+        self.by_task = blank_rows(LineFields, tasks.count)
+        self.size = 0
+        tasks.take_along(self)
 
     def join(self, owner: int, task: int) -> None:
+        self.by_task[task].line, self.by_task[task].ahead, self.by_task[task].behind = owner + 1, -1, -1
         if self.length[owner]:
-            self.behind[self.back[owner]] = task
-        else:
-            self.front[owner] = task
-        self.back[owner] = task
+            self.by_task[task].ahead = self.back[owner]
+        self._link(task)
         self.length[owner] += 1
+        self.size += 1
 
     def leave(self, owner: int) -> int:
         """Remove the task at the front, and return it."""
         task = self.front[owner]
-        self.front[owner] = self.behind[task]
-        self.length[owner] -= 1
+        self.remove(task)
         return task
 
-    def carry_over(self, carry: Carry, owners: int) -> None:
-        """Only the first `owners` can have a line."""
+    def remove(self, task: int) -> int:
+        """From wherever it stands. Returns the owner of its line, or -1 if it was in none."""
+        owner, ahead, behind = self.by_task[task].line - 1, self.by_task[task].ahead, self.by_task[task].behind
+        if owner < 0:
+            return -1
+        if ahead < 0:
+            self.front[owner] = behind
+        else:
+            self.by_task[ahead].behind = behind
+        if behind < 0:
+            self.back[owner] = ahead
+        else:
+            self.by_task[behind].ahead = ahead
+        self.by_task[task].line = 0
+        self.length[owner] -= 1
+        self.size -= 1
+        return owner
+
+    def move_on(self, carry: Carry) -> None:
+        old = self.by_task
+        self.by_task = blank_rows(LineFields, len(carry.window.columns.job))
+        if self.size == 0:
+            return
         new_row: memoryview = view(carry.new_row, np.int32)
-        behind: memoryview = blank(len(carry.window.columns.job), np.int32)
-        for owner in range(owners):
-            if self.length[owner]:
-                task = self.front[owner]
-                while task != self.back[owner]:
-                    behind[new_row[task]] = new_row[self.behind[task]]
-                    task = self.behind[task]
-                self.front[owner], self.back[owner] = new_row[self.front[owner]], new_row[task]
-        self.behind = behind
+        for row in range(len(old)):
+            if old[row].line:
+                task = new_row[row]
+                self.by_task[task].line = old[row].line
+                self.by_task[task].ahead = new_row[old[row].ahead] if old[row].ahead >= 0 else -1
+                self.by_task[task].behind = new_row[old[row].behind] if old[row].behind >= 0 else -1
+                self._link(task)
+
+    def _link(self, task: int) -> None:
+        owner = self.by_task[task].line - 1
+        if self.by_task[task].ahead < 0:
+            self.front[owner] = task
+        else:
+            self.by_task[self.by_task[task].ahead].behind = task
+        if self.by_task[task].behind < 0:
+            self.back[owner] = task
 
 
 class LinkFields:

@@ -1,10 +1,14 @@
 """The clock, and the state of every task in a run. Compiled."""
 
+from typing import Any
+
 import numpy as np
 
 from coldchain.arrays import NEVER, view
 from coldchain.instance.graph import Graph
 from coldchain.instance.windows import Window
+from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.results.states import BLOCKED, OK
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.rows import Int32, as_rows, unset_table
 
@@ -15,43 +19,52 @@ class TaskFields:
     release: int
     start: int
     end: int
-    pool: Int32
+    state: Int32
+    pool: Int32  # whose environments can run it
     job: Int32
     unended_parents: Int32
-    unassigned_parents: Int32  # for the scheduler to count down
+    unassigned_parents: Int32  # counted down only for policies that look ahead
     first_child: Int32
     slot: Int32
     environment: Int32  # its row in the log, or -1
 
 
 class Tasks:
-    """Those of one window. A spare row follows the last."""
+    """Those of one window, and the platform as it applies to them. A spare row follows the last."""
 
-    def __init__(self, window: Window, overhead: int) -> None:
-        self.overhead = overhead
-        self.pools = len(window.columns.memory)
+    def __init__(self, window: Window, platform: ResolvedPlatform, moves_on: bool) -> None:
+        self.overhead, self.moves_on = platform.overhead, moves_on
+        self.families = self.pools = len(window.columns.memory)
         self.now = 0
-        self._take(window)
+        self.companions: list[Any] = []
+        self._take(window, platform)
+
+    def take_along(self, companion: Any) -> None:
+        """Its `move_on` is called at each new window, in which tasks and jobs have other rows."""
+        if self.moves_on:
+            self.companions.append(companion)
 
     def reset(self, now: int) -> None:
         self.now = now
         self.arrived = self.ended = 0
         self._clear_from(0)
 
-    def carry_over(self, carry: Carry) -> None:
+    def move_on(self, carry: Carry, platform: ResolvedPlatform) -> None:
         kept: memoryview = view(carry.tasks, np.int64)
         old = self.row
-        self._take(carry.window)
+        self._take(carry.window, platform)
         self.arrived, self.ended = len(carry.jobs), 0
         for task in range(len(kept)):
             self.row[task] = old[kept[task]]  # type: ignore[index]
             self.row[task].job, self.row[task].first_child = self.job[task], self.graph.child_start[task]
-            self.ended += self.row[task].end <= self.now
+            self.ended += self.row[task].state >= OK
         self._clear_from(len(kept))
+        for companion in self.companions:
+            companion.move_on(carry)
 
-    def _take(self, window: Window) -> None:
+    def _take(self, window: Window, platform: ResolvedPlatform) -> None:
         columns = window.columns
-        self.window, self.columns = window, columns
+        self.window, self.columns, self.platform = window, columns, platform
         self.graph: Graph = columns.graph
         self.count = self.graph.size
         self.jobs = len(columns.arrival)
@@ -59,7 +72,8 @@ class Tasks:
         self.table[-1] = 0
         self.row = as_rows(TaskFields, self.table)
         self.duration: memoryview = view(columns.duration, np.int64)
-        self.pool: memoryview = view(columns.family, np.int32)
+        self.family: memoryview = view(columns.family, np.int32)
+        self.pool: memoryview = self.family
         self.job: memoryview = view(columns.job, np.int32)
         self.children: memoryview = self.graph.children
         self.arrival: memoryview = view(columns.arrival, np.int64)
@@ -76,5 +90,5 @@ class Tasks:
             self.row[task].unended_parents = self.row[task].unassigned_parents = parents
             self.row[task].release = NEVER if parents else self.arrival[self.job[task]] + self.overhead
             self.row[task].start = self.row[task].end = NEVER
-            self.row[task].slot, self.row[task].environment = 0, -1
-        self.row[self.count].first_child = graph.child_start[self.count]
+            self.row[task].state, self.row[task].slot, self.row[task].environment = BLOCKED, 0, -1
+        self.row[self.count].first_child, self.row[self.count].state = graph.child_start[self.count], OK

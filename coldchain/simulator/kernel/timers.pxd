@@ -1,17 +1,33 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-cdef int64_t NEVER
+from coldchain.simulator.kernel.heaps cimport Heap
+
+cdef int64_t KIND_BITS, NEVER, SUBJECT_BITS
+
+cdef struct TimerRow:
+    int64_t time, event
 
 @cython.final
 cdef class Timers:
-    cdef int size
-    cdef int64_t earliest
-    cdef int64_t[::1] times
-    cdef int[::1] owners, position
+    cdef int64_t earliest, first
+    cdef Heap sure
+    cdef int size, count
+    cdef int64_t[::1] base
+    cdef int[::1] position
+    cdef TimerRow[::1] rows
 
-    cdef int first(self) noexcept
-    cdef void set(self, int owner, int64_t time) noexcept
+    cdef int allow(self, int64_t kind, int subjects) except -1
+    cdef void clear(self) noexcept
+    cdef int plan(self, int64_t time, int64_t event) except -1
+    cdef void set(self, int64_t time, int64_t event) noexcept
+    cdef int64_t pop(self) noexcept
+    @cython.locals(new_row=cython.int[::1])
+    cpdef move_on(self, carry)
+    cdef int _allocate(self) except -1
+    cdef inline int64_t _timer(self, int64_t event) noexcept
+    cdef inline void _find_first(self) noexcept
+    cdef inline bint _precedes(self, int hole, int64_t time, int64_t event) noexcept
     @cython.locals(child=int)
-    cdef inline void _settle(self, int hole, int owner, int64_t time) noexcept
-    cdef inline void _put(self, int hole, int owner, int64_t time) noexcept
+    cdef inline void _settle(self, int hole, int64_t time, int64_t event) noexcept
+    cdef inline void _put(self, int hole, int64_t time, int64_t event) noexcept

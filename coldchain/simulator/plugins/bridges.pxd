@@ -52,7 +52,7 @@ cdef class CustomScaler(ScalerRule):
     cdef Viewer viewer
     cdef Controller controller
     cdef int64_t interval
-    cdef bint hears_joins
+    cdef bint hears_joins, hears_ends
     cdef list news
 
     cdef int reset(self) except -1

@@ -96,7 +96,7 @@ class CustomRouter(RouterRule):
             return self._slot_for(self.tasks.row[task].pool, answer)
         except ColdchainError as error:
             raise ColdchainError(
-                f"{self.name}.route sent task {self.viewer.task_numbers[task]} amiss. {error}"
+                f"{self.name}.route sent task {self.viewer.task_numbers.of[task]} amiss. {error}"
             ) from error
 
     def _slot_for(self, family: int, answer: Any) -> int:
@@ -108,7 +108,7 @@ class CustomRouter(RouterRule):
             return slot
         slot = self.placer.on_machine(self.viewer.index_of(answer), family)
         if slot < 0:
-            may_grow = self.environments.by_pool[family].alive < self.environments.by_pool[family].on_demand_limit
+            may_grow = self.environments.may_grow_on_demand(family)
             reason = (
                 "too little unused and idle memory" if may_grow else "the family is at its maximum, or on_demand is off"
             )
@@ -121,7 +121,8 @@ class CustomScaler(ScalerRule):
         self.user, self.viewer, self.controller, self.controls = user, viewer, controller, Cluster(controller)
         self.name = user.name
         self.on_demand, self.interval = user.scaling(self.knowledge.foresight.time_unit)
-        self.hears_joins, self.listens = user.overrides(Scaler, "joined"), user.overrides(Scaler, "ended")
+        self.listens = True
+        self.hears_joins, self.hears_ends = user.overrides(Scaler, "joined"), user.overrides(Scaler, "ended")
         self.news: list[tuple[str, int]] = []
 
     def reset(self) -> None:
@@ -132,7 +133,8 @@ class CustomScaler(ScalerRule):
             self.news.append(("joined", task))
 
     def ended(self, task: int) -> None:
-        self.news.append(("ended", task))
+        if self.hears_ends:
+            self.news.append(("ended", task))
 
     def act(self) -> None:
         self.controller.is_scaling = True

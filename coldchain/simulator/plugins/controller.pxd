@@ -2,14 +2,14 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from coldchain.simulator.plugins.viewer cimport Viewer
-from coldchain.simulator.schedulers.steered cimport SteeredScheduler
+from coldchain.simulator.schedulers.central cimport CentralScheduler
 
-cdef int64_t LOW_HALF
+cdef int64_t LOW_HALF, WAKE
 
 @cython.final
 cdef class Controller:
     cdef Viewer viewer
-    cdef SteeredScheduler scheduler
+    cdef CentralScheduler scheduler
     cdef bint is_scaling
     cdef int64_t idle_wakes, progress
 

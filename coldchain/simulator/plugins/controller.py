@@ -4,15 +4,16 @@ from typing import Any
 
 from coldchain.arrays import LOW_HALF
 from coldchain.errors import ColdchainError
+from coldchain.simulator.kernel.events import WAKE
 from coldchain.simulator.plugins.guarded import read_time
 from coldchain.simulator.plugins.viewer import Viewer
-from coldchain.simulator.schedulers.steered import SteeredScheduler
+from coldchain.simulator.schedulers.central import CentralScheduler
 
 _MOST_STUCK, _MOST_IDLE = 100_000, 2_000_000
 
 
 class Controller:
-    def __init__(self, viewer: Viewer, scheduler: SteeredScheduler) -> None:
+    def __init__(self, viewer: Viewer, scheduler: CentralScheduler) -> None:
         self.viewer, self.scheduler = viewer, scheduler
         self.is_scaling = False
         self.idle_wakes = self.progress = 0
@@ -48,7 +49,7 @@ class Controller:
         return [self.viewer.task(ticket & LOW_HALF) for ticket in sorted(tickets)]
 
     def in_flight(self, shown: Any) -> int:
-        return self.scheduler.in_flight[self.viewer.number_of(shown)]
+        return self.viewer.in_flight[self.viewer.number_of(shown)]
 
     def time(self, amount: Any) -> int:
         return read_time(amount, self.viewer.knowledge.foresight.time_unit)
@@ -58,16 +59,15 @@ class Controller:
         if time == 0:
             raise ColdchainError("wake_in needs a time above 0, or the run would stand still.")
         self.require_progress()
-        self.scheduler.placer.alarms.push(self.viewer.tasks.now + time, 0)
+        self.scheduler.timers.plan(self.viewer.tasks.now + time, WAKE)
 
     def require_progress(self) -> None:
         """Timers alone can keep a run going for ever, or as good as."""
-        scheduler = self.scheduler
-        if scheduler.task_events != self.progress:
-            self.idle_wakes, self.progress = 0, scheduler.task_events
+        if self.viewer.task_events != self.progress:
+            self.idle_wakes, self.progress = 0, self.viewer.task_events
         self.idle_wakes += 1
         tasks = self.viewer.tasks
-        is_stuck = tasks.arrived == tasks.jobs and scheduler.assigned == 0
+        is_stuck = tasks.arrived == tasks.jobs and self.viewer.in_environments == 0
         if self.idle_wakes > (_MOST_STUCK if is_stuck else _MOST_IDLE):
             advice = "Tasks are left waiting, so the run would never end" if is_stuck else "Use longer times"
             raise ColdchainError(f"Timers were set {self.idle_wakes - 1:,} times while no task came or went. {advice}.")

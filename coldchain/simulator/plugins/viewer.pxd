@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from coldchain.simulator.kernel.columns cimport Column
 from coldchain.simulator.schedulers.rules.orders cimport SmallestWork
 
 cdef int64_t CORE, NEVER
@@ -11,11 +12,14 @@ cdef object _made(kind, dict fields)
 cdef class Viewer(SmallestWork):
     cdef list family_views
     cdef dict family_numbers
-    cdef int64_t[::1] shown_alive, ahead, task_numbers, job_numbers
+    cdef int64_t[::1] shown_alive, in_flight
+    cdef int64_t task_events, in_environments
+    cdef Column ahead, task_numbers, job_numbers
 
-    cdef int reset(self) except -1
-    cdef int carry_over(self, carry) except -1
-    cdef int _take_window(self) except -1
+    cdef int prepare(self) except -1
+    cdef int joined(self, int task) except -1
+    cdef int assigned(self, int task) except -1
+    cdef int ended(self, int task) except -1
     cdef object family(self, int family)
     @cython.locals(has_ended=bint)
     cdef object task(self, int task)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from coldchain.arrays import NEVER, view
+from coldchain.arrays import NEVER, blank, view
 from coldchain.errors import ColdchainError, unknown
 from coldchain.platform.keys import CORE
-from coldchain.simulator.kernel.carry import Carry
+from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.plugins.views import Environment, Family, Machine, Task
 from coldchain.simulator.schedulers.rules.orders import SmallestWork
 
@@ -24,23 +24,37 @@ def _made(kind: Any, fields: dict[str, Any]) -> Any:
 
 
 class Viewer(SmallestWork):
-    """It is a rule of the run, so that it can keep each job's remaining work."""
+    """It is a rule of the run, so that it can keep count of the tasks and of each job's remaining work."""
 
-    def reset(self) -> None:
+    def prepare(self) -> None:
+        SmallestWork.prepare(self)
         self.reads_ahead = self.reads_loads = True
         self.family_views: list[Any] = [None] * self.tasks.pools
         self.shown_alive: memoryview = view(np.full(self.tasks.pools, -1), np.int64)
         self.family_numbers = {name: number for number, name in enumerate(self.tasks.columns.family_list)}
-        self._take_window()
+        self.ahead: Column = Column(self.tasks, source=self.knowledge.remaining_paths)
+        self.task_numbers: Column = Column(self.tasks, source=self.number_tasks)
+        self.job_numbers: Column = Column(self.tasks, source=self.number_jobs)
+        self.in_flight: memoryview = blank(self.tasks.families, np.int64)  # from joining the queue until the end
+        self.task_events = self.in_environments = 0
 
-    def carry_over(self, carry: Carry) -> None:
-        SmallestWork.carry_over(self, carry)
-        self._take_window()
+    def number_tasks(self) -> Any:
+        return np.asarray(self.tasks.window.task_numbers)
 
-    def _take_window(self) -> None:
-        self.ahead: memoryview = view(self.knowledge.remaining_paths(), np.int64)
-        self.task_numbers: memoryview = view(np.asarray(self.tasks.window.task_numbers), np.int64)
-        self.job_numbers: memoryview = view(np.asarray(self.tasks.window.job_numbers), np.int64)
+    def number_jobs(self) -> Any:
+        return np.asarray(self.tasks.window.job_numbers)
+
+    def joined(self, task: int) -> None:
+        self.in_flight[self.tasks.family[task]] += 1
+        self.task_events += 1
+
+    def assigned(self, task: int) -> None:
+        SmallestWork.assigned(self, task)
+        self.task_events, self.in_environments = self.task_events + 1, self.in_environments + 1
+
+    def ended(self, task: int) -> None:
+        self.in_flight[self.tasks.family[task]] -= 1
+        self.task_events, self.in_environments = self.task_events + 1, self.in_environments - 1
 
     def family(self, family: int) -> Any:
         alive = self.environments.by_pool[family].alive
@@ -64,15 +78,15 @@ class Viewer(SmallestWork):
         tasks, job = self.tasks, self.tasks.row[task].job
         has_ended = tasks.row[task].end <= tasks.now
         fields = {
-            "number": self.task_numbers[task],
-            "job": self.job_numbers[job],
+            "number": self.task_numbers.of[task],
+            "job": self.job_numbers.of[job],
             "family": self.family(tasks.row[task].pool),
             "now": tasks.now,
             "arrival": tasks.arrival[job],
             "release": self._release(task),
             "duration": tasks.row[task].duration if has_ended else self.knowledge.duration(task),
-            "remaining_work": self.work[job],
-            "remaining_path": self.ahead[task],
+            "remaining_work": self.work.of[job],
+            "remaining_path": self.ahead.of[task],
             "_viewer": self,
         }
         return _made(Task, fields)
@@ -97,10 +111,10 @@ class Viewer(SmallestWork):
         fields = {
             "number": environments.by_slot[slot].number,
             "family": self.family(environments.by_slot[slot].pool),
-            "machine": environments.log[entry].machine,
+            "machine": environments.log.row[entry].machine,
             "now": self.tasks.now,
-            "created": environments.log[entry].created,
-            "idle_since": environments.by_slot[slot].last_use if is_ready else environments.log[entry].created,
+            "created": environments.log.row[entry].created,
+            "idle_since": environments.by_slot[slot].last_use if is_ready else environments.log.row[entry].created,
             "tasks": environments.by_slot[slot].taken,
             "is_ready": is_ready,
             "is_permanent": environments.by_slot[slot].is_permanent != 0,
@@ -133,7 +147,7 @@ class Viewer(SmallestWork):
 
     def machine_of(self, shown: Task) -> Any:
         entry = self.tasks.row[self.row_of(shown)].environment
-        return None if entry < 0 else self.environments.log[entry].machine
+        return None if entry < 0 else self.environments.log.row[entry].machine
 
     def end_of(self, shown: Task) -> Any:
         end = self.tasks.row[self.row_of(shown)].end
@@ -147,7 +161,7 @@ class Viewer(SmallestWork):
 
     def row_of(self, shown: Task) -> int:
         row = bisect_left(self.tasks.window.task_numbers, shown.number)
-        if row == self.tasks.count or self.task_numbers[row] != shown.number:
+        if row == self.tasks.count or self.task_numbers.of[row] != shown.number:
             raise ColdchainError(f"The job of task {shown.number} has ended, and is forgotten.")
         return row
 

@@ -116,7 +116,7 @@ class Simulator:
 
     def _keep_alive(self, policy: Policy) -> int | None:
         """The one keep-alive time that holds under this policy, if any."""
-        if policy.parts["keep-alive"] != "fixed" or policy.parts["scaling"] == "kpa":
+        if policy.traits.sets_lifetimes or policy.traits.autoscales:
             return None
         default = default_keep_alive(policy, self.workload.header.time_unit)
         return self._platform_keep_alive if default == NEVER else self.platform.sole_keep_alive(default)
@@ -142,7 +142,7 @@ class Simulator:
             # Enough new tasks that moving the old ones, and whatever is done by family, takes little of the time.
             newcomers = arriving.take(max(in_flight, len(self.scope.census.memory)) // 2)
             carry = Carry(window, is_unfinished, newcomers)
-            assembly.carry_over(carry)
+            assembly.move_on(carry)
             window = carry.window
             reader = WindowReader(window, assembly.platform, self.scope)
             demand.add(reader, len(carry.jobs), len(carry.tasks))
@@ -153,7 +153,9 @@ class Simulator:
     def _new_start(self) -> _Start:
         arriving, census = _Arriving(self._windows(self._families)), self.scope.census
         window = Window.joining(arriving.take(1))
-        assembly = Assembly(window, census, self.workload.header, self.setting, self._foresight, self._families)
+        assembly = Assembly(
+            window, census, self.workload.header, self.setting, self._foresight, self._families, arriving.has_more
+        )
         is_whole = self._families is None and not arriving.has_more
         reader, demand = WindowReader(window, assembly.platform, self.scope, is_whole), Demand(self.scope)
         demand.add(reader)

@@ -135,16 +135,16 @@ class _Remains:
 
 def _obstacle(stream: Stream, platform: Platform, policy: Policy) -> str | None:
     """Why families that share no job would still affect one another, if they would."""
-    parts, keys = policy.parts, platform.keys
+    parts, traits, keys = policy.parts, policy.traits, platform.keys
     has_maximum = any("maximum" in own for own in (keys.get("environments", {}), *keys.get("families", {}).values()))
     joins_early = stream.census.edges or keys.get("calls", {}).get("overhead")
     for holds, reason in (
         (keys.get("machines"), "its families share machines"),
         (not all(isinstance(part, str) for part in parts.values()), "a rule of your own may look at them all"),
-        (parts["keep-alive"] != "fixed", "pre-warming goes on until the last task of all has ended"),
-        (policy.is_steered, "its routing, scaling or hedging looks at the whole cluster"),
-        (parts["dependencies"] != "def" and joins_early, f"{parts['dependencies']} orders all tasks as one queue"),
-        (parts["waiting"] != "nowait" and has_maximum, "a task that waits at a maximum is tried at every instant"),
+        (traits.sets_lifetimes, "pre-warming goes on until the last task of all has ended"),
+        (traits.steers, "its routing, scaling or hedging looks at the whole cluster"),
+        (traits.looks_ahead and joins_early, f"{parts['dependencies']} orders all tasks as one queue"),
+        (traits.waits and has_maximum, "a task that waits at a maximum is tried at every instant"),
     ):
         if holds:
             return reason

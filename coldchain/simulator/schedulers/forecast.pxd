@@ -25,7 +25,7 @@ cdef class Forecast:
     cdef int64_t[::1] longest_wait
     cdef ForecastRow[::1] by_slot
 
-    cdef int reset(self, bint patient) except -1
+    cdef int reset(self) except -1
     cdef bint is_reliable(self) noexcept
     cdef int64_t soonest(self, int pool) noexcept
     cdef int soonest_slot(self, int pool) noexcept

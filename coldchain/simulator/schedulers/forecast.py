@@ -32,18 +32,14 @@ class Forecast:
         self.knowledge = knowledge
         self.can_err = not (knowledge.exact and cluster.is_predictable)  # otherwise there is nothing to correct
         self.full: Forest = Forest(self.tasks.pools, self.environments.slots)  # (free at, number and slot)
-        self.longest_wait: memoryview = blank(self.tasks.pools, np.int64)  # that beats a new environment
+        self.longest_wait: memoryview = blank(self.tasks.pools, np.int64)  # the waiting rule sets it
         self.by_slot = blank_rows(ForecastFields, self.environments.slots)
 
-    def reset(self, patient: bool) -> None:
-        """A patient task waits a twentieth longer than a setup, since a new environment also costs memory."""
+    def reset(self) -> None:
         for node in range(self.full.used):
             self.by_slot[self.full.nodes[node].tie & LOW_HALF].node = 0
         self.full.clear()
         self.time_run = self.time_missed = 0
-        for pool in range(self.tasks.pools):
-            setup = self.environments.by_pool[pool].setup
-            self.longest_wait[pool] = setup + (setup // 20 if patient else 0)
 
     def is_reliable(self) -> bool:
         """Whether the tasks that have ended took, on average, within a tenth of what was expected."""
@@ -96,7 +92,7 @@ class Forecast:
             self.by_slot[slot].line_work += turn if self.can_err else 0
         elif taken:
             free_at = self._set_up_by(slot)
-        self.knowledge.expected_end[task] = max(free_at, release) + length
+        self.knowledge.expected_end.of[task] = max(free_at, release) + length
 
     def correct(self, task: int) -> bool:
         """Learn from an end, after which the first in line has its place. Returns whether expectations moved."""
@@ -105,7 +101,7 @@ class Forecast:
         took, length = tasks.now - tasks.row[task].start, self._length(task, slot)
         self.time_run += took
         self.time_missed += max(took - length, length - took)
-        is_news = not self.knowledge.exact or tasks.now != self.knowledge.expected_end[task]
+        is_news = not self.knowledge.exact or tasks.now != self.knowledge.expected_end.of[task]
         if is_news:
             self.by_slot[slot].free_at = max(tasks.now + self.by_slot[slot].line_work, self.by_slot[slot].not_before)
         places = environments.by_pool[environments.by_slot[slot].pool].concurrency
@@ -123,5 +119,5 @@ class Forecast:
         environments, now = self.environments, self.tasks.now
         if environments.by_slot[slot].ready <= now:
             return now
-        created = environments.log[environments.by_slot[slot].entry].created
+        created = environments.log.row[environments.by_slot[slot].entry].created
         return max(created + environments.by_pool[environments.by_slot[slot].pool].setup, now)

@@ -1,46 +1,45 @@
 """A backlog per machine: the paper's OpenWhisk baseline, and OpenWhisk as its source had it. Compiled."""
 
-from typing import Any
-
 import numpy as np
 
 from coldchain.arrays import blank, view
+from coldchain.results.states import QUEUED
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.machines import MemoryIndex
 from coldchain.simulator.cluster.provisioning import Initial
-from coldchain.simulator.kernel.carry import Carry
+from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.heaps import Heap
 from coldchain.simulator.kernel.lists import Lines
 from coldchain.simulator.schedulers.knowledge import Knowledge
-from coldchain.simulator.schedulers.routes import Routes
-from coldchain.simulator.schedulers.ruled import RuledScheduler
-from coldchain.simulator.schedulers.rules.eviction_plans import EvictionRule
-from coldchain.simulator.schedulers.rules.rule import Rule
+from coldchain.simulator.schedulers.routes import Routes, hashed_routes, paper_routes
+from coldchain.simulator.schedulers.rules.evictions import LeastRecentlyUsed
+from coldchain.simulator.schedulers.scheduler import Scheduler
+from coldchain.simulator.schedulers.traits import Traits
 from coldchain.simulator.schedulers.walks import Walks
+from coldchain.units import MINUTE
 
 # A route is walked this far. Beyond, up to this many open machines are compared, and more are found by `Walks`.
 _NEAR, _FEW = 32, 16
 _MANY = -2
 
 
-class PaperOpenWhisk(RuledScheduler):
+class PaperOpenWhisk(Scheduler):
     """`ow`: a task goes to the first machine on its route that can start it, or else waits on a random one."""
 
-    def __init__(
-        self, cluster: Cluster, knowledge: Knowledge, routes: Routes, initial: list[Initial], keep_alive: int
-    ) -> None:
-        RuledScheduler.__init__(self, cluster, knowledge)
-        self.default_keep_alive = keep_alive
+    traits = Traits(needs_machines=True)
+
+    def __init__(self, cluster: Cluster, knowledge: Knowledge, initial: list[Initial]) -> None:
+        Scheduler.__init__(self, cluster, knowledge)
+        routes = self.draw_routes(self.environments.seed, self.tasks.pools, self.machines.count)
         self.home: memoryview = view(routes.home, np.int32)
         self.step: memoryview = view(routes.step, np.int32)
-        self.routes = routes
         self.walks: Walks = Walks(routes, _NEAR)
-        self.fallback: memoryview = view(routes.fallbacks(self.tasks.count), np.int32)
-        self.newcomers: Heap = Heap()  # (release, task)
-        self.backlogs: Lines = Lines(self.machines.count, self.tasks.count)
+        self.fallback: Column = Column(self.tasks, of_newcomers=routes.fallbacks)
+        self.newcomers: Heap = Heap()  # of this instant, by number
+        self.backlogs: Lines = Lines(self.tasks, self.machines.count)
         self.relieved: Heap = Heap()  # machines with a backlog where a task has just ended
         # The tasks of a pool that is at its maximum with no free place wait at the controller, not on a machine.
-        self.capped: Lines = Lines(self.tasks.pools, self.tasks.count)
+        self.capped: Lines = Lines(self.tasks, self.tasks.pools)
         self.reopened: Heap = Heap()  # such pools, of which a task has just ended
         self.beside_permanent: memoryview = view(np.array(self.machines.capacity), np.int64)  # memory
         self.permanent_homes: set[tuple[int, int]] = set()
@@ -48,37 +47,24 @@ class PaperOpenWhisk(RuledScheduler):
             if permanent:
                 self.note_permanent(pool, machine)
 
-    def follow(self, rules: dict[str, Any], evicts_by_rule: bool) -> None:
-        self.keep_alive = rules["keep-alive"]
-        self.eviction: EvictionRule = rules["eviction"]
-        self.evicts_by_rule = evicts_by_rule
-        self.rules = [rule for rule in rules.values() if isinstance(rule, Rule)]
+    def draw_routes(self, seed: int, pools: int, machines: int) -> Routes:
+        return paper_routes(seed, pools, machines)
 
     def note_permanent(self, pool: int, machine: int) -> None:
         self.beside_permanent[machine] -= self.environments.by_pool[pool].memory
         self.permanent_homes.add((machine, pool))
 
-    def arrived(self, job: int) -> None:
-        tasks = self.tasks
-        self.tell_arrived(job)
-        for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
-            if tasks.row[tasks.job_tasks[position]].unended_parents == 0:
-                self.unblocked(tasks.job_tasks[position])
+    def join(self, task: int) -> None:
+        self.tasks.row[task].state = QUEUED
+        self.newcomers.push(0, task)
 
-    def unblocked(self, task: int) -> None:
-        self.newcomers.push(self.tasks.row[task].release, task)
-
-    def ended(self, task: int) -> None:
-        machine, pool = self.environments.by_slot[self.tasks.row[task].slot].machine, self.tasks.row[task].pool
-        self.tell_ended(task)
+    def vacated(self, task: int) -> None:
+        machine = self.environments.by_slot[self.tasks.row[task].slot].machine
         self.charge(task, machine, -1)
-        self._note_place(machine, pool)
+        self._note_place(machine, self.tasks.row[task].pool)
 
-    def idled(self, slot: int, after_task: bool) -> int:
-        if not after_task:
-            self.tell_prewarmed(slot)
-            self._note_place(self.environments.by_slot[slot].machine, self.environments.by_slot[slot].pool)
-        return RuledScheduler.idled(self, slot, after_task)
+    def prewarmed(self, slot: int) -> None:
+        self._note_place(self.environments.by_slot[slot].machine, self.environments.by_slot[slot].pool)
 
     def prewarm(self, pool: int) -> None:
         """On the first machine of its route with the unused memory."""
@@ -103,22 +89,14 @@ class PaperOpenWhisk(RuledScheduler):
                 self.route(self.capped.leave(pool))
         while self.relieved.size:
             self.serve(self.relieved.pop())
-        while self.newcomers.least <= self.tasks.now:
+        while self.newcomers.size:
             task = self.newcomers.pop()
+            self.tell_joined(task)
             if self._is_capped(self.tasks.row[task].pool):
                 self.capped.join(self.tasks.row[task].pool, task)
             else:
                 self.route(task)
         self.prewarm_due()
-        self.alarm = min(self.newcomers.least, self.prewarms.least)
-
-    def carry_over(self, carry: Carry) -> None:
-        RuledScheduler.carry_over(self, carry)
-        self.newcomers.renumber(view(carry.new_row, np.int32))
-        self.backlogs.carry_over(carry, self.machines.count)
-        self.capped.carry_over(carry, self.tasks.pools)
-        drawn = self.routes.fallbacks(self.tasks.count - len(carry.tasks))
-        self.fallback = view(np.append(np.asarray(self.fallback)[carry.tasks], drawn), np.int32)
 
     def route(self, task: int) -> None:
         pool = self.tasks.row[task].pool
@@ -126,13 +104,13 @@ class PaperOpenWhisk(RuledScheduler):
             machine, tries = self.home[pool], 1
             slot = self.slot_on(machine, pool)
             while slot < 0:
-                if tries == _NEAR and self._may_grow(pool):
+                if tries == _NEAR and self.environments.may_grow(pool):
                     machine = self.far_open(pool, self.machines.room, self.environments.by_pool[pool].memory)
                 else:
                     machine = (machine + self.step[pool]) % self.machines.count
                 tries += 1
                 slot = self.slot_on(machine, pool)
-            self.start(task, slot)
+            self.assign(task, slot)
         else:
             self.backlogs.join(self.fallback_machine(task), task)
 
@@ -176,12 +154,8 @@ class PaperOpenWhisk(RuledScheduler):
             return first
         return machine if self.is_open(machine, pool) else first
 
-    def start(self, task: int, slot: int) -> None:
-        self.cluster.assign(task, slot)
-        self.tell_assigned(task)
-
-    def evict(self, machine: int, need: int) -> None:
-        self.environments.remove_oldest(machine, need)
+    def evict(self, machine: int, pool: int) -> None:
+        self.eviction.make_room_on(machine, pool)
 
     def charge(self, task: int, machine: int, sign: int) -> None:
         """A task is sent to the machine (1), or has left it (-1)."""
@@ -190,11 +164,11 @@ class PaperOpenWhisk(RuledScheduler):
         while self.backlogs.length[machine]:
             pool = self.tasks.row[self.backlogs.front[machine]].pool
             slot = self.slot_on(machine, pool)
-            if slot < 0 and self._may_grow(pool):
+            if slot < 0 and self.environments.may_grow(pool):
                 break
             task = self.backlogs.leave(machine)
             if slot >= 0:
-                self.start(task, slot)
+                self.assign(task, slot)
             else:
                 self.charge(task, machine, -1)
                 self._divert(task)
@@ -206,17 +180,15 @@ class PaperOpenWhisk(RuledScheduler):
         has_room = self.machines.room.of(machine) >= need
         # An idle environment counts as room, so only the vacancies of a ranked pool can be there without it.
         slot = environments.vacancy_on(machine, pool) if has_room or environments.by_pool[pool].is_ranked else -1
-        if slot >= 0 or not (has_room and self._may_grow(pool)):
+        if slot >= 0 or not (has_room and self.environments.may_grow(pool)):
             return slot
-        if self.machines.unused.of(machine) < need and self.evicts_by_rule:
-            self.eviction.make_room_on(machine, pool)
-        elif self.machines.unused.of(machine) < need:
-            self.evict(machine, need)
+        if self.machines.unused.of(machine) < need:
+            self.evict(machine, pool)
         return self.cluster.create(pool, machine)
 
     def fallback_machine(self, task: int) -> int:
         """Its random machine or, if that could never run it, the next that could."""
-        machine = self.fallback[task]
+        machine = self.fallback.of[task]
         while not self.can_host(machine, self.tasks.row[task].pool):
             machine = (machine + 1) % self.machines.count
         return machine
@@ -227,11 +199,8 @@ class PaperOpenWhisk(RuledScheduler):
             or (machine, pool) in self.permanent_homes
         )
 
-    def _may_grow(self, pool: int) -> bool:
-        return self.environments.by_pool[pool].alive < self.environments.by_pool[pool].maximum
-
     def _is_capped(self, pool: int) -> bool:
-        return not self._may_grow(pool) and self.environments.vacancy(pool) < 0
+        return not self.environments.may_grow(pool) and self.environments.vacancy(pool) < 0
 
     def _divert(self, task: int) -> None:
         """Its pool is at its maximum, so it takes a free place wherever that is, or waits for one."""
@@ -241,21 +210,24 @@ class PaperOpenWhisk(RuledScheduler):
             self.capped.join(pool, task)
         else:
             self.charge(task, self.environments.by_slot[slot].machine, 1)
-            self.start(task, slot)
+            self.assign(task, slot)
 
 
 class OpenWhisk(PaperOpenWhisk):
     """`openwhisk`: the controller routes by a ledger of calls, and knows nothing of warm containers."""
 
-    def __init__(
-        self, cluster: Cluster, knowledge: Knowledge, routes: Routes, initial: list[Initial], keep_alive: int
-    ) -> None:
-        PaperOpenWhisk.__init__(self, cluster, knowledge, routes, initial, keep_alive)
+    traits = Traits(needs_machines=True, keep_alive=10 * MINUTE)
+
+    def __init__(self, cluster: Cluster, knowledge: Knowledge, initial: list[Initial]) -> None:
+        PaperOpenWhisk.__init__(self, cluster, knowledge, initial)
         # Capacity less running and queued calls. It may go below zero.
         self.ledger: MemoryIndex = MemoryIndex(self.machines.count)
         self.ledger.fill(self.machines.capacity)
         self.dispatched: memoryview = blank(self.environments.slots, np.int64)
         self.idle: memoryview = blank(self.environments.slots, np.int32)
+
+    def draw_routes(self, seed: int, pools: int, machines: int) -> Routes:
+        return hashed_routes(seed, pools, machines)
 
     def route(self, task: int) -> None:
         pool = self.tasks.row[task].pool
@@ -278,17 +250,22 @@ class OpenWhisk(PaperOpenWhisk):
     def follows_vacancies(self, pool: int) -> bool:
         return False
 
-    def start(self, task: int, slot: int) -> None:
-        PaperOpenWhisk.start(self, task, slot)
+    def assign(self, task: int, slot: int) -> None:
+        Scheduler.assign(self, task, slot)
         self.dispatched[slot] = self.tasks.now
 
-    def idled(self, slot: int, after_task: bool) -> int:
-        if not after_task:
-            self.dispatched[slot] = self.tasks.now
-        return PaperOpenWhisk.idled(self, slot, after_task)
+    def prewarmed(self, slot: int) -> None:
+        self.dispatched[slot] = self.tasks.now
+        PaperOpenWhisk.prewarmed(self, slot)
 
-    def evict(self, machine: int, need: int) -> None:
-        """Free the whole request, not just the shortfall, by time of last dispatch."""
+    def evict(self, machine: int, pool: int) -> None:
+        if isinstance(self.eviction, LeastRecentlyUsed):
+            self._evict_by_dispatch(machine, self.environments.by_pool[pool].memory)
+        else:
+            PaperOpenWhisk.evict(self, machine, pool)
+
+    def _evict_by_dispatch(self, machine: int, need: int) -> None:
+        """Its own way with the oldest: by time of last dispatch, and the whole request, not just the shortfall."""
         environments = self.environments
         while need > 0:
             count = environments.list_idle(machine, self.idle)

@@ -4,7 +4,6 @@ from libc.stdint cimport int64_t
 from coldchain.simulator.cluster.cluster cimport Cluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.cluster.machines cimport Machines, MemoryIndex
-from coldchain.simulator.kernel.heaps cimport Heap
 from coldchain.simulator.schedulers.forecast cimport Forecast
 from coldchain.simulator.schedulers.rules.eviction_plans cimport EvictionRule
 from coldchain.simulator.schedulers.rules.placements cimport PlacementRule
@@ -19,7 +18,6 @@ cdef class Placer:
     cdef TaskQueue queue
     cdef PlacementRule placement
     cdef EvictionRule eviction
-    cdef Heap alarms
     cdef bint waits
     cdef int64_t started
 

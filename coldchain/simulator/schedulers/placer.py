@@ -3,7 +3,6 @@
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.machines import Machines
-from coldchain.simulator.kernel.heaps import Heap
 from coldchain.simulator.schedulers.forecast import Forecast
 from coldchain.simulator.schedulers.rules.eviction_plans import EvictionRule
 from coldchain.simulator.schedulers.rules.placements import PlacementRule
@@ -17,11 +16,9 @@ class Placer:
         self.cluster, self.forecast, self.queue = cluster, forecast, queue
         self.environments: Environments = cluster.environments
         self.machines: Machines = cluster.environments.machines
-        self.alarms: Heap = Heap()  # instants that a rule has asked for
 
     def reset(self, placement: PlacementRule, eviction: EvictionRule, waits: bool) -> None:
         self.placement, self.eviction, self.waits = placement, eviction, waits
-        self.alarms.clear()
         self.started = 0
 
     def find_or_create(self, pool: int) -> int:
@@ -40,10 +37,9 @@ class Placer:
 
     def may_create(self, pool: int) -> bool:
         """For a task."""
-        return (
-            self.machines.room.largest >= self.environments.by_pool[pool].memory
-            and self.environments.by_pool[pool].alive < self.environments.by_pool[pool].on_demand_limit
-        )
+        return self.machines.room.largest >= self.environments.by_pool[
+            pool
+        ].memory and self.environments.may_grow_on_demand(pool)
 
     def machine_for(self, pool: int) -> int:
         """One with the unused memory, after evictions if need be. At least one has the room."""
@@ -68,10 +64,7 @@ class Placer:
     def start(self, pool: int, machine: int, evicts: bool) -> int:
         """An environment for no task yet, on that machine or, for -1, where the placement chooses."""
         need, space = self.environments.by_pool[pool].memory, self.machines.room if evicts else self.machines.unused
-        if (
-            self.environments.by_pool[pool].alive >= self.environments.by_pool[pool].maximum
-            or (space.largest if machine < 0 else space.of(machine)) < need
-        ):
+        if not self.environments.may_grow(pool) or (space.largest if machine < 0 else space.of(machine)) < need:
             return -1
         if machine < 0:
             machine = self.machine_for(pool)

@@ -1,58 +1,173 @@
-"""What the engine asks of a scheduler. Compiled."""
+"""What all schedulers do: tell their rules of each event, let tasks join, and follow a keep-alive rule. Compiled."""
 
-from coldchain.arrays import NEVER
+from typing import Any
+
+import numpy as np
+
+from coldchain.arrays import NEVER, blank
+from coldchain.results.states import BLOCKED
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.cluster.vacancies import Preference
-from coldchain.simulator.kernel.carry import Carry
+from coldchain.simulator.kernel.events import PREWARM, TASK_JOINS, WAKE
 from coldchain.simulator.kernel.sentinels import AS_THE_PLATFORM
 from coldchain.simulator.kernel.tasks import Tasks
+from coldchain.simulator.kernel.timers import Timers
+from coldchain.simulator.schedulers.knowledge import Knowledge
+from coldchain.simulator.schedulers.rules.eviction_plans import EvictionRule
+from coldchain.simulator.schedulers.rules.joining import JoiningRule
+from coldchain.simulator.schedulers.rules.keep_alives import KeepAliveRule
+from coldchain.simulator.schedulers.rules.orders import OrderRule
+from coldchain.simulator.schedulers.rules.rule import Rule
+from coldchain.simulator.schedulers.rules.steering import RouterRule, ScalerRule
 
 
 class Scheduler:
     """It acts through the cluster's `create`, `prewarm` and `assign`, and by removing idle environments.
 
-    It must not read an end, or the end of a setup, that still lies ahead.
+    It must not read the end of a setup that still lies ahead.
     """
 
-    def __init__(self, cluster: Cluster, preference: Preference) -> None:
-        self.cluster = cluster
+    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+        self.cluster, self.knowledge = cluster, knowledge
         self.tasks: Tasks = cluster.tasks
+        self.timers: Timers = cluster.timers
         self.environments: Environments = cluster.environments
         self.machines: Machines = cluster.environments.machines
-        self.preference = preference
-        self.watches_vacancies = False  # whether `environments.changed` must cover every pool
-        self.on_demand = self.takes_unready = True  # see Environments.reset
-        self.default_keep_alive = NEVER  # for the pools that the platform gives none
-        self.alarm = NEVER  # its own next instant
+        self.prewarm_at: memoryview = blank(self.tasks.pools, np.int64)  # a reminder counts only at this time
+        self.to_prewarm: list[int] = []
+        self.tells_of_prewarms = True
+
+    def follow(self, rules: dict[str, Any], default_keep_alive: int) -> None:
+        """Take up the policy of the next run. Its rules are by decision, in the order in which they hear of events."""
+        self.preference: Preference = rules.pop("reuse")
+        self.order: OrderRule = rules["order"]
+        self.eviction: EvictionRule = rules["eviction"]
+        self.keep_alive: KeepAliveRule = rules["keep-alive"]
+        self.joining: JoiningRule = rules["dependencies"]
+        self.router: RouterRule = rules["routing"]
+        self.scaler: ScalerRule = rules["scaling"]
+        self.rules: list[Rule] = list(rules.values())
+        self.looks_ahead, self.default_keep_alive = self.joining.looks_ahead, default_keep_alive
 
     def begin(self) -> None:
         """A run begins, on an empty cluster."""
+        self.cluster.expiry.reset(self.default_keep_alive)
+        self.environments.reset(
+            self.preference, self.order.ranks_pools, self.scaler.on_demand, self.router.takes_unready
+        )
+        self.is_woken = False
+        self.to_prewarm.clear()
+        self.listeners: list[Rule] = []
+        for rule in self.rules:
+            rule.reset()
+            self.cluster.loads.is_counted |= rule.reads_loads
+            if rule.listens:
+                self.listeners.append(rule)
+        self.has_listeners = len(self.listeners) > 0
+
+    # What the engine tells it
 
     def arrived(self, job: int) -> None:
-        """A job arrives. Its tasks without parents have their release."""
+        tasks = self.tasks
+        if self.has_listeners:
+            for rule in self.listeners:
+                rule.arrived(job)
+        for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
+            if tasks.row[tasks.job_tasks[position]].unended_parents == 0:
+                self.admit(tasks.job_tasks[position])
 
     def unblocked(self, task: int) -> None:
         """The last parent of a task that has no place yet has ended, which settles its release."""
+        if not self.looks_ahead:
+            self.admit(task)
+        elif self.tasks.row[task].state == BLOCKED:  # its parents ended sooner than expected
+            self.timers.plan(max(self.joining.time_to_join(task), self.tasks.now), TASK_JOINS | task)
 
     def ended(self, task: int) -> None:
-        """A task has ended, and freed its place."""
+        if self.has_listeners:
+            for rule in self.listeners:
+                rule.ended(task)
+        self.vacated(task)
 
     def idled(self, slot: int, after_task: bool) -> int:
         """An environment has fallen idle. Returns how long it may stay."""
-        return AS_THE_PLATFORM
+        if not self.keep_alive.is_fixed:
+            lifetime = self._lifetime(slot, after_task)
+        else:
+            lifetime = NEVER if self.scaler.keeps_alive else AS_THE_PLATFORM
+        if not after_task:
+            if self.tells_of_prewarms:
+                for rule in self.listeners:
+                    rule.prewarmed(slot)
+            self.prewarmed(slot)
+        return lifetime
+
+    def remind(self, kind: int, subject: int) -> None:
+        """Of what it had planned for now."""
+        if kind == TASK_JOINS and self.tasks.row[subject].state == BLOCKED:
+            self.join(subject)
+        elif kind == PREWARM:
+            self.to_prewarm.append(subject)
+        elif kind == WAKE:
+            self.is_woken = True
 
     def dispatch(self) -> None:
         """An instant: all that happens now has been told. Place what can be placed."""
 
-    def carry_over(self, carry: Carry) -> None:
-        """The run has moved on to another window, in which tasks and jobs have other rows."""
-
     def winds_down(self) -> bool:
-        """Every task has ended. Whether it still has environments to remove, at its alarms."""
+        """Every task has ended. Whether it still has environments to remove."""
         return False
 
     def stall(self) -> Exception:
         """Tasks are left, and nothing more will happen."""
         return RuntimeError("The engine stalled with tasks left. Please report this as a bug.")
+
+    # What each scheduler does in its own way
+
+    def join(self, task: int) -> None:
+        """Its time to join the queue has come."""
+
+    def vacated(self, task: int) -> None:
+        """It has left its environment."""
+
+    def prewarmed(self, slot: int) -> None:
+        """The environment has ended its setup with no task to run."""
+
+    def prewarm(self, pool: int) -> None:
+        """Start an environment, but only in unused memory."""
+
+    # What they have in common
+
+    def admit(self, task: int) -> None:
+        """Its parents no longer keep it out of the queue."""
+        time = self.joining.time_to_join(task) if self.looks_ahead else self.tasks.row[task].release
+        if time <= self.tasks.now:
+            self.join(task)
+        elif time != NEVER:
+            self.timers.plan(time, TASK_JOINS | task)
+
+    def tell_joined(self, task: int) -> None:
+        for rule in self.listeners:
+            rule.joined(task)
+
+    def assign(self, task: int, slot: int) -> None:
+        self.cluster.assign(task, slot)
+        if self.has_listeners:
+            for rule in self.listeners:
+                rule.assigned(task)
+
+    def prewarm_due(self) -> None:
+        for pool in self.to_prewarm:
+            if self.prewarm_at[pool] == self.tasks.now and self.environments.by_pool[pool].alive == 0:
+                self.prewarm(pool)
+        self.to_prewarm.clear()
+
+    def _lifetime(self, slot: int, after_task: bool) -> int:
+        lifetime, pool = self.keep_alive.lifetime(slot, after_task), self.environments.by_slot[slot].pool
+        self.prewarm_at[pool] = NEVER
+        if self.keep_alive.prewarm_after != NEVER:
+            self.prewarm_at[pool] = self.tasks.now + self.keep_alive.prewarm_after
+            self.timers.plan(self.prewarm_at[pool], PREWARM | pool)
+        return lifetime

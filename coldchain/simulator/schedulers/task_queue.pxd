@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from coldchain.simulator.cluster.environments cimport Environments
+from coldchain.simulator.kernel.columns cimport Column
 from coldchain.simulator.kernel.heaps cimport Forest, Heap, SizeIndex
 from coldchain.simulator.kernel.tasks cimport Tasks
 from coldchain.simulator.schedulers.forecast cimport Forecast
@@ -19,7 +20,9 @@ cdef class TaskQueue:
     cdef int size
     cdef Forest lines
     cdef SizeIndex heads
-    cdef Heap needing_no_room, timers
+    cdef Heap needing_no_room, worth_waiting
+    cdef Column node
+    cdef int64_t batch
     cdef int[::1] leaf, warm
     cdef int64_t[::1] offered, offered_key, armed
 
@@ -27,9 +30,11 @@ cdef class TaskQueue:
     cdef int begin_pass(self) except -1
     cdef int push(self, int64_t key, int64_t ticket) except -1
     cdef int first(self) except -2
-    cdef void remove(self, int pool, int node) noexcept
+    cdef bint holds(self, int task) noexcept
+    @cython.locals(node=int)
+    cdef int remove(self, int task) noexcept
     cdef int refresh(self, int pool) except -1
     @cython.locals(ticket_of=int64_t[::1])
-    cdef int carry_over(self, int[::1] new_row) except -1
+    cpdef move_on(self, carry)
     cdef inline int _offer(self, int pool, int64_t key, int64_t ticket) except -1
     cdef inline int64_t _needs_no_room_from(self, int pool) noexcept

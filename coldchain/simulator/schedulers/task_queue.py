@@ -10,6 +10,8 @@ import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER, blank, view
 from coldchain.simulator.cluster.environments import Environments
+from coldchain.simulator.kernel.carry import Carry
+from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.heaps import Forest, Heap, SizeIndex
 from coldchain.simulator.kernel.sentinels import UNUSED
 from coldchain.simulator.kernel.tasks import Tasks
@@ -32,18 +34,20 @@ class TaskQueue:
         self.offered: memoryview = blank(tasks.pools, np.int64)
         self.offered_key: memoryview = blank(tasks.pools, np.int64)
         # (time, pool): from then on it is worth waiting. An entry counts only while it matches `armed`.
-        self.timers: Heap = Heap()
+        self.worth_waiting: Heap = Heap()
         self.armed: memoryview = blank(tasks.pools, np.int64)
         self.warm: memoryview = blank(tasks.pools, np.int32)  # had a free place when the pass began
+        self.node: Column = Column(tasks)  # one more than its node, or 0 if it is not here
+        tasks.take_along(self)
 
     def reset(self, order: OrderRule, waits: bool) -> None:
         self.order = order
         self.waits = waits
-        self.size = 0
+        self.size = self.batch = 0
         self.lines.clear()
         self.heads.clear()
         self.needing_no_room.clear()
-        self.timers.clear()
+        self.worth_waiting.clear()
         for pool in range(self.tasks.pools):
             self.offered[pool] = self.armed[pool] = NEVER
             self.warm[pool] = False
@@ -57,28 +61,30 @@ class TaskQueue:
             self.warm[pool] = environments.vacancy(pool) >= 0
             if self.lines.root[pool] >= 0:
                 self.refresh(pool)
-        while self.timers.least <= self.tasks.now:
-            time = self.timers.least
-            pool = self.timers.pop()
+        while self.worth_waiting.least <= self.tasks.now:
+            time = self.worth_waiting.least
+            pool = self.worth_waiting.pop()
             if self.armed[pool] == time:
                 self.armed[pool] = NEVER
                 self.refresh(pool)
 
-    def push(self, key: int, ticket: int) -> int:
-        """Returns its node."""
+    def push(self, key: int, ticket: int) -> None:
         pool = self.tasks.row[ticket & LOW_HALF].pool
         self.size += 1
         node = self.lines.push(pool, key, ticket)
+        self.node.of[ticket & LOW_HALF] = node + 1
         if node == self.lines.root[pool] or self.order.ranks_pools:
             self.refresh(pool)
-        return node
+
+    def holds(self, task: int) -> bool:
+        return self.node.of[task] != 0
 
     def first(self) -> int:
         """The first task that can be placed, or -1."""
         node = self.heads.least(self.environments.machines.room.largest)
         key, ticket = self.heads.nodes[node].key, self.heads.nodes[node].tie
         while self.needing_no_room.size:
-            rival_key, rival = self.needing_no_room.least, self.needing_no_room.first()
+            rival_key, rival = self.needing_no_room.least, self.needing_no_room.first
             pool = self.tasks.row[rival & LOW_HALF].pool
             if self.offered[pool] == rival and self.offered_key[pool] == rival_key:
                 if self._needs_no_room_from(pool) <= self.tasks.now:
@@ -90,11 +96,13 @@ class TaskQueue:
             self.needing_no_room.pop()
         return -1 if ticket == NEVER else ticket & LOW_HALF
 
-    def remove(self, pool: int, node: int) -> None:
-        """Refresh the pool once that task is placed."""
+    def remove(self, task: int) -> int:
+        """Returns its node, which holds until the next push. Refresh the pool once the task is placed."""
+        pool, node = self.tasks.row[task].pool, self.node.of[task] - 1
         self.size -= 1
-        self.offered[pool] = NEVER
+        self.offered[pool], self.node.of[task] = NEVER, 0
         self.lines.remove(pool, node)
+        return node
 
     def refresh(self, pool: int) -> None:
         """Index the pool anew, after its head, its environments or their forecast have changed."""
@@ -106,26 +114,24 @@ class TaskQueue:
                 key = self.order.standing(pool, key, self.warm[pool] != 0)
             if self.waits or self.environments.by_pool[pool].is_ranked:
                 self._offer(pool, key, ticket)
-            if (
-                self.environments.by_pool[pool].alive >= self.environments.by_pool[pool].on_demand_limit
-                and self.environments.vacancy(pool) < 0
-            ):
+            if not self.environments.may_grow_on_demand(pool) and self.environments.vacancy(pool) < 0:
                 key = ticket = NEVER  # no room would help it
         self.heads.put(self.leaf[pool], key, ticket)
 
-    def carry_over(self, new_row: memoryview) -> int:
-        """Give out new tickets in the same order, with batches counted from 0 again. Returns the next batch."""
+    def move_on(self, carry: Carry) -> None:
+        """Give out new tickets in the same order, with batches counted from 0 again."""
+        self.batch, new_row = self.size, carry.new_row
         self.lines.reserve(self.tasks.count)
         self.needing_no_room.clear()
         if self.size == 0:
             self.lines.used, self.lines.spare = 0, -1
-            return 0
+            return
         nodes = self.lines.table[: self.lines.used]
         is_queued = nodes["child"] != UNUSED
         tickets = nodes["tie"][is_queued]
         batches = np.unique(tickets >> 32, return_inverse=True)[1]
         reissued = np.zeros(len(new_row), np.int64)
-        reissued[tickets & LOW_HALF] = nodes["tie"][is_queued] = batches << 32 | np.asarray(new_row)[tickets & LOW_HALF]
+        reissued[tickets & LOW_HALF] = nodes["tie"][is_queued] = batches << 32 | new_row[tickets & LOW_HALF]
         ticket_of: memoryview = view(reissued, np.int64)  # by old row
         for node in range(1, 2 * self.heads.leaves):
             if self.heads.nodes[node].tie != NEVER:
@@ -134,7 +140,6 @@ class TaskQueue:
             if self.offered[pool] != NEVER:
                 self.offered[pool] = ticket_of[self.offered[pool] & LOW_HALF]
                 self.needing_no_room.push(self.offered_key[pool], self.offered[pool])
-        return self.size
 
     def _offer(self, pool: int, key: int, ticket: int) -> None:
         """List the head among those that need no room, now or once that is so."""
@@ -143,7 +148,7 @@ class TaskQueue:
             self.offered[pool] = NEVER
             if time < self.armed[pool]:
                 self.armed[pool] = time
-                self.timers.push(time, pool)
+                self.worth_waiting.push(time, pool)
         elif self.offered[pool] != ticket or self.offered_key[pool] != key:
             self.offered[pool], self.offered_key[pool] = ticket, key
             self.needing_no_room.push(key, ticket)

@@ -3,9 +3,11 @@
 import numpy as np
 
 from coldchain.arrays import NEVER, blank
+from coldchain.errors import ColdchainError
 from coldchain.simulator.kernel.rows import Int32, blank_rows
 from coldchain.simulator.schedulers.rules.autoscaler_lists import Emptiest, Rota
 from coldchain.simulator.schedulers.rules.steering import ScalerRule
+from coldchain.simulator.schedulers.traits import Traits
 from coldchain.units import SECOND
 
 _STEP = 2 * SECOND
@@ -34,8 +36,12 @@ class Autoscaler(ScalerRule):
     One dozes once a step has changed nothing and the next would see the same, as while long calls run.
     """
 
+    traits = Traits(steers=True, autoscales=True, needs_real_time="Knative's autoscaler counts in seconds")
+
     def prepare(self) -> None:
         ScalerRule.prepare(self)
+        if (self.tasks.platform.max_age <= self.tasks.platform.setup).any():
+            raise ColdchainError("Under Knative's autoscaler, max_age must outlast every setup, or no task could run.")
         self.listens = self.keeps_alive = True
         self.on_demand = False
 

@@ -5,13 +5,13 @@ from coldchain.simulator.schedulers.rules.rule cimport Rule
 cdef int64_t NEVER
 
 cdef class KeepAliveRule(Rule):
-    cdef bint is_fixed, prewarms
+    cdef bint is_fixed
     cdef int64_t prewarm_after
 
     cdef int64_t lifetime(self, int slot, bint after_task) except -1
 
 cdef class FixedKeepAlive(KeepAliveRule):
-    cdef int prepare(self) except -1
+    pass
 
 cdef class HistogramKeepAlive(KeepAliveRule):
     cdef int64_t bins, bin_width

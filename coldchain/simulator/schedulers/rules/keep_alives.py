@@ -6,19 +6,22 @@ from coldchain.arrays import NEVER, blank
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.schedulers.knowledge import Knowledge
 from coldchain.simulator.schedulers.rules.rule import Rule
+from coldchain.simulator.schedulers.traits import Traits
 from coldchain.units import MINUTE
 
 
 class KeepAliveRule(Rule):
+    traits = Traits(sets_lifetimes=True)
+
     def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
-        self.is_fixed = self.prewarms = False
+        self.is_fixed = not self.traits.sets_lifetimes
         self.prewarm_after = NEVER
         Rule.__init__(self, cluster, knowledge)
 
     def lifetime(self, slot: int, after_task: bool) -> int:
         """How long a slot that falls idle may stay.
 
-        A rule that `prewarms` also sets `prewarm_after`: when to make a successor if the pool then has none.
+        It may also set `prewarm_after`: when to make a successor if the pool then has none.
         """
         raise NotImplementedError
 
@@ -26,15 +29,16 @@ class KeepAliveRule(Rule):
 class FixedKeepAlive(KeepAliveRule):
     """The platform's own holds, so it is never asked."""
 
-    def prepare(self) -> None:
-        self.is_fixed = True
+    traits = Traits()
 
 
 class HistogramKeepAlive(KeepAliveRule):
     """Shahrad et al. (ATC 2020): a histogram of each pool's idle times sets when it unloads and comes back."""
 
+    traits = Traits(sets_lifetimes=True, needs_real_time="histogram counts in minutes")
+
     def reset(self) -> None:
-        self.listens = self.reads_releases = self.prewarms = True
+        self.listens = self.reads_releases = True
         self.bins = 240
         self.bin_width = MINUTE
         pools = self.tasks.pools

@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 
+from coldchain.simulator.kernel.columns cimport Column, FloatColumn
 from coldchain.simulator.schedulers.rules.rule cimport Rule
 
 cdef class OrderRule(Rule):
@@ -23,28 +24,25 @@ cdef class EarliestRelease(OrderRule):
     cdef int64_t key(self, int task) except? -1
 
 cdef class SmallestWork(OrderRule):
-    cdef int64_t[::1] work
+    cdef Column work
 
     cdef int64_t work_of(self, int task) noexcept
     cdef int prepare(self) except -1
     cdef int arrived(self, int job) except -1
     cdef int assigned(self, int task) except -1
     cdef int64_t key(self, int task) except? -1
-    cdef int carry_over(self, carry) except -1
 
 cdef class CriticalPath(OrderRule):
-    cdef int64_t[::1] ahead
+    cdef Column ahead
 
-    cdef int reset(self) except -1
+    cdef int prepare(self) except -1
     cdef int64_t key(self, int task) except? -1
-    cdef int carry_over(self, carry) except -1
 
 cdef class EarliestDeadline(OrderRule):
-    cdef int64_t[::1] due
+    cdef Column allowed
 
-    cdef int reset(self) except -1
+    cdef int prepare(self) except -1
     cdef int64_t key(self, int task) except? -1
-    cdef int carry_over(self, carry) except -1
 
 cdef class LearnedShortest(OrderRule):
     cdef int64_t[::1] calls, total
@@ -55,7 +53,8 @@ cdef class LearnedShortest(OrderRule):
 
 cdef class Payoff(SmallestWork):
     cdef double tasks_seen, duration_seen
-    cdef double[::1] urgency, demand
+    cdef FloatColumn urgency
+    cdef double[::1] demand
 
     cdef int prepare(self) except -1
     cdef int reset(self) except -1
@@ -64,4 +63,3 @@ cdef class Payoff(SmallestWork):
     cdef int assigned(self, int task) except -1
     cdef int64_t key(self, int task) except? -1
     cdef int64_t standing(self, int pool, int64_t head_key, bint warm) noexcept
-    cdef int carry_over(self, carry) except -1

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from coldchain.arrays import blank, view
+from coldchain.arrays import Floats, blank
 from coldchain.instance.demands import times_in
 from coldchain.simulator.cluster.cluster import Cluster
-from coldchain.simulator.kernel.carry import Carry
+from coldchain.simulator.kernel.columns import Column, FloatColumn
 from coldchain.simulator.schedulers.knowledge import Knowledge
 from coldchain.simulator.schedulers.rules.rule import Rule
 
@@ -58,43 +58,40 @@ class EarliestRelease(OrderRule):
 class SmallestWork(OrderRule):
     def prepare(self) -> None:
         self.listens = True
-        self.work: memoryview = blank(self.tasks.jobs, np.int64)
+        self.work: Column = Column(self.tasks, by_job=True)
 
     def work_of(self, task: int) -> int:
         return self.knowledge.duration(task)
 
     def arrived(self, job: int) -> None:
-        self.work[job] = 0
+        self.work.of[job] = 0
         for position in range(self.tasks.job_start[job], self.tasks.job_start[job + 1]):
-            self.work[job] += self.work_of(self.tasks.job_tasks[position])
+            self.work.of[job] += self.work_of(self.tasks.job_tasks[position])
 
     def assigned(self, task: int) -> None:
-        self.work[self.tasks.row[task].job] -= self.work_of(task)
+        self.work.of[self.tasks.row[task].job] -= self.work_of(task)
 
     def key(self, task: int) -> int:
-        return self.work[self.tasks.row[task].job]
-
-    def carry_over(self, carry: Carry) -> None:
-        self.work = carry.by_job(self.work)
+        return self.work.of[self.tasks.row[task].job]
 
 
 class CriticalPath(OrderRule):
     """HEFT's upward rank: the task with the longest path still ahead goes first."""
 
-    def reset(self) -> None:
-        self.ahead: memoryview = view(self.knowledge.remaining_paths(), np.int64)
+    def prepare(self) -> None:
+        self.ahead: Column = Column(self.tasks, source=self.knowledge.remaining_paths)
 
     def key(self, task: int) -> int:
-        return -self.ahead[task]
-
-    def carry_over(self, carry: Carry) -> None:
-        self.reset()
+        return -self.ahead.of[task]
 
 
 class EarliestDeadline(OrderRule):
     """A job is due its column `deadline` after it arrives or, with none, when it could end at best."""
 
-    def reset(self) -> None:
+    def prepare(self) -> None:
+        self.allowed: Column = Column(self.tasks, source=self.times_allowed)
+
+    def times_allowed(self) -> Floats:
         columns = self.tasks.columns
         allowed = np.zeros(len(columns.arrival))
         np.maximum.at(allowed, columns.job, self.knowledge.remaining_paths())
@@ -102,30 +99,28 @@ class EarliestDeadline(OrderRule):
             given = np.full(len(allowed), np.inf)
             np.fmin.at(given, columns.job, times_in(columns, title, self.knowledge.foresight.time_unit, np.nan))
             allowed = np.where(np.isinf(given), allowed, given)
-        self.due: memoryview = view(columns.arrival + np.rint(allowed).astype(np.int64), np.int64)
+        return np.rint(allowed)
 
     def key(self, task: int) -> int:
-        return self.due[self.tasks.row[task].job]
-
-    def carry_over(self, carry: Carry) -> None:
-        self.reset()
+        job = self.tasks.row[task].job
+        return self.tasks.arrival[job] + self.allowed.of[job]
 
 
 class LearnedShortest(OrderRule):
-    """Shortest first, by the mean of the pool's finished calls. A pool not yet seen goes first."""
+    """Shortest first, by the mean of the family's finished calls. A family not yet seen goes first."""
 
     def reset(self) -> None:
         self.listens = True
-        self.calls: memoryview = blank(self.tasks.pools, np.int64)
-        self.total: memoryview = blank(self.tasks.pools, np.int64)
+        self.calls: memoryview = blank(self.tasks.families, np.int64)
+        self.total: memoryview = blank(self.tasks.families, np.int64)
 
     def ended(self, task: int) -> None:
-        self.calls[self.tasks.row[task].pool] += 1
-        self.total[self.tasks.row[task].pool] += self.tasks.row[task].duration
+        self.calls[self.tasks.family[task]] += 1
+        self.total[self.tasks.family[task]] += self.tasks.row[task].duration
 
     def key(self, task: int) -> int:
-        pool = self.tasks.row[task].pool
-        return self.total[pool] // max(self.calls[pool], 1)
+        family = self.tasks.family[task]
+        return self.total[family] // max(self.calls[family], 1)
 
 
 class Payoff(SmallestWork):
@@ -138,7 +133,7 @@ class Payoff(SmallestWork):
     def prepare(self) -> None:
         SmallestWork.prepare(self)
         self.ranks_pools = True
-        self.urgency: memoryview[float] = blank(self.tasks.count, np.float64)
+        self.urgency: FloatColumn = FloatColumn(self.tasks)
 
     def reset(self) -> None:
         self.demand: memoryview[float] = blank(self.tasks.pools, np.float64)
@@ -155,12 +150,12 @@ class Payoff(SmallestWork):
 
     def assigned(self, task: int) -> None:
         SmallestWork.assigned(self, task)
-        self.demand[self.tasks.row[task].pool] -= self.urgency[task]
+        self.demand[self.tasks.row[task].pool] -= self.urgency.of[task]
 
     def key(self, task: int) -> int:
-        work = self.work[self.tasks.row[task].job]
-        self.urgency[task] = 1 / work**0.5
-        self.demand[self.tasks.row[task].pool] += self.urgency[task]
+        work = self.work.of[self.tasks.row[task].job]
+        self.urgency.of[task] = 1 / work**0.5
+        self.demand[self.tasks.row[task].pool] += self.urgency.of[task]
         return work
 
     def standing(self, pool: int, head_key: int, warm: bool) -> int:
@@ -172,7 +167,3 @@ class Payoff(SmallestWork):
             if self.environments.by_pool[pool].alive:
                 penalty *= 10  # a second environment is seldom worth its setup while memory is short
         return int(min(1000 * root * (1 + penalty), 4e18))
-
-    def carry_over(self, carry: Carry) -> None:
-        SmallestWork.carry_over(self, carry)
-        self.urgency = carry.by_task(self.urgency)

@@ -1,15 +1,16 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from coldchain.simulator.kernel.columns cimport Column
 from coldchain.simulator.kernel.heaps cimport Heap
 from coldchain.simulator.schedulers.rules.steering cimport ScalerRule
 
-cdef int64_t NEVER
+cdef int64_t NEVER, QUEUED
 
 cdef class Orion(ScalerRule):
     cdef Heap due
-    cdef int64_t[::1] expected, offset
-    cdef unsigned char[::1] is_expected
+    cdef int64_t[::1] expected
+    cdef Column offset, is_expected
 
     cdef int prepare(self) except -1
     cdef int reset(self) except -1
@@ -17,5 +18,4 @@ cdef class Orion(ScalerRule):
     cdef int arrived(self, int job) except -1
     cdef int assigned(self, int task) except -1
     cdef int act(self) except -1
-    cdef int carry_over(self, carry) except -1
-    cdef int _find_offsets(self) except -1
+    cdef int _expect(self, int task, int pool) except -1

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from coldchain.arrays import NEVER, blank, view
-from coldchain.simulator.kernel.carry import Carry
+from coldchain.arrays import NEVER, Ints, blank
+from coldchain.results.states import QUEUED
+from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.heaps import Heap
 from coldchain.simulator.schedulers.rules.steering import ScalerRule
 
@@ -18,13 +19,14 @@ class Orion(ScalerRule):
         ScalerRule.prepare(self)
         self.listens = self.reads_loads = True
         self.due: Heap = Heap()  # (time, task)
+        self.tasks.take_along(self.due)
+        self.is_expected: Column = Column(self.tasks)
+        self.offset: Column = Column(self.tasks, source=self.find_offsets)
 
     def reset(self) -> None:
         self.alarm = NEVER
         self.due.clear()
         self.expected: memoryview = blank(self.tasks.pools, np.int64)
-        self.is_expected: memoryview = blank(self.tasks.count, np.uint8)
-        self._find_offsets()
 
     def arrived(self, job: int) -> None:
         tasks, environments = self.tasks, self.environments
@@ -36,31 +38,29 @@ class Orion(ScalerRule):
         for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
             task = tasks.job_tasks[position]
             if tasks.row[task].unended_parents:
-                lead = self.offset[task] + delay - environments.by_pool[tasks.row[task].pool].setup
+                lead = self.offset.of[task] + delay - environments.by_pool[tasks.row[task].pool].setup
                 self.due.push(tasks.now + max(lead, 0), task)
 
     def assigned(self, task: int) -> None:
-        self.expected[self.tasks.row[task].pool] -= self.is_expected[task]
+        self.expected[self.tasks.row[task].pool] -= self.is_expected.of[task]
+        self.is_expected.of[task] = 0
 
     def act(self) -> None:
         while self.due.least <= self.tasks.now:
             task = self.due.pop()
-            if task < self.tasks.count and self.tasks.row[task].environment < 0:
-                pool = self.tasks.row[task].pool
-                self.is_expected[task] = 1
-                self.expected[pool] += 1
-                wanted = self.expected[pool] + self.cluster.loads.by_pool[pool]
-                if (wanted - 1) // self.environments.by_pool[pool].concurrency >= self.environments.by_pool[pool].alive:
-                    self.placer.start(pool, -1, False)
+            if self.tasks.row[task].state <= QUEUED:
+                self._expect(task, self.tasks.row[task].pool)
         self.alarm = self.due.least
 
-    def carry_over(self, carry: Carry) -> None:
-        self.due.renumber(view(carry.new_row, np.int32))
-        self.is_expected = carry.by_task(self.is_expected)
-        self._find_offsets()
+    def _expect(self, task: int, pool: int) -> None:
+        self.is_expected.of[task] = 1
+        self.expected[pool] += 1
+        wanted = self.expected[pool] + self.cluster.loads.by_pool[pool]
+        if (wanted - 1) // self.environments.by_pool[pool].concurrency >= self.environments.by_pool[pool].alive:
+            self.placer.start(pool, -1, False)
 
-    def _find_offsets(self) -> None:
+    def find_offsets(self) -> Ints:
         """From its job's arrival to each task's release, were nothing to wait."""
-        told = np.asarray(self.knowledge.told)
+        told = np.asarray(self.knowledge.told.of)
         ends = self.tasks.columns.graph.earliest_ends(np.zeros(len(told), np.int64), told + self.tasks.overhead)
-        self.offset: memoryview = view(ends - told, np.int64)
+        return np.asarray(ends - told)

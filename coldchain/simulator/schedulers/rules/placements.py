@@ -5,9 +5,12 @@ import numpy as np
 from coldchain.arrays import NEVER, blank
 from coldchain.simulator.kernel.heaps import Forest, SizeIndex
 from coldchain.simulator.schedulers.rules.rule import Rule
+from coldchain.simulator.schedulers.traits import Traits
 
 
 class PlacementRule(Rule):
+    traits = Traits(needs_machines=True)
+
     def choose(self, pool: int) -> int:
         """A machine with the unused memory. At least one has it."""
         raise NotImplementedError
@@ -15,6 +18,8 @@ class PlacementRule(Rule):
 
 class FirstFit(PlacementRule):
     """The lowest-numbered machine."""
+
+    traits = Traits()
 
     def choose(self, pool: int) -> int:
         return self.machines.unused.first_with(self.environments.by_pool[pool].memory)

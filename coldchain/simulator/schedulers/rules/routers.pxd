@@ -62,6 +62,5 @@ cdef class NearInputs(RouterRule):
     cdef int prepare(self) except -1
     @cython.locals(best=int, most=int64_t)
     cdef int route(self, int task) except -2
-    cdef int _machine_of(self, int task) noexcept
     @cython.locals(has_room=bint)
     cdef bint _can_take(self, int machine, int pool) noexcept

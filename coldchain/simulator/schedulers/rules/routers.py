@@ -6,6 +6,7 @@ from coldchain.arrays import blank, view
 from coldchain.simulator.cluster.machines import MemoryIndex
 from coldchain.simulator.kernel.draws import Draws
 from coldchain.simulator.schedulers.rules.steering import RouterRule
+from coldchain.simulator.schedulers.traits import Traits
 
 _MOST_LOOKED_AT = 32
 # An index holds whole numbers from 0, so a machine stands at _UNLOADED less its share of cores in use, in millionths.
@@ -18,6 +19,8 @@ class LoadAwareRouter(RouterRule):
 
     Of equals, a warm one wins, and then the lowest number.
     """
+
+    traits = Traits(steers=True, needs_machines=True, routes_by_load=True)
 
     def prepare(self) -> None:
         RouterRule.prepare(self)
@@ -145,6 +148,8 @@ class Quickest(LoadAwareRouter):
     On a platform where all machines would do alike, it follows the usual steps.
     """
 
+    traits = Traits(steers=True)
+
     def prepare(self) -> None:
         LoadAwareRouter.prepare(self)
         speed, cores = np.asarray(self.cluster.processors.speed), np.asarray(self.cluster.processors.cores)
@@ -188,7 +193,7 @@ class Quickest(LoadAwareRouter):
         for edge in range(
             first, min(tasks.graph.parent_start[task + 1], first + _MOST_LOOKED_AT * self.cluster.transfers)
         ):
-            machine = self.environments.log[tasks.row[tasks.graph.parents[edge]].environment].machine
+            machine = self.environments.log.machine_of(tasks.graph.parents[edge])
             if space.of(machine) >= need and self.merit(task, machine, False) > self.merit(task, best, False):
                 best = machine
         return best
@@ -207,6 +212,8 @@ class Quickest(LoadAwareRouter):
 class NearInputs(RouterRule):
     """The machine from which it must fetch least, if that has a free core, and a place or room."""
 
+    traits = Traits(steers=True, needs_machines=True)
+
     def prepare(self) -> None:
         RouterRule.prepare(self)
         self.reads_loads = True
@@ -217,17 +224,16 @@ class NearInputs(RouterRule):
         first, stop = tasks.graph.parent_start[task], tasks.graph.parent_start[task + 1]
         for edge in range(first, stop):
             parent = tasks.graph.parents[edge]
-            self.held[self._machine_of(parent)] += self.cluster.output[parent] if self.cluster.transfers else 0
+            self.held[self.environments.log.machine_of(parent)] += (
+                self.cluster.output.of[parent] if self.cluster.transfers else 0
+            )
         best, most = -1, 0
         for edge in range(first, stop):
-            machine = self._machine_of(tasks.graph.parents[edge])
+            machine = self.environments.log.machine_of(tasks.graph.parents[edge])
             if self.held[machine] > most and self._can_take(machine, pool):
                 best, most = machine, self.held[machine]
             self.held[machine] = 0
         return self.placer.on_machine(best, pool) if best >= 0 else self.placer.find_or_create(pool)
-
-    def _machine_of(self, task: int) -> int:
-        return self.environments.log[self.tasks.row[task].environment].machine
 
     def _can_take(self, machine: int, pool: int) -> bool:
         has_room = self.machines.room.of(machine) >= self.environments.by_pool[pool].memory

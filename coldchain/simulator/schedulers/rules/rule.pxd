@@ -10,12 +10,12 @@ cdef class Rule:
     cdef Environments environments
     cdef Machines machines
     cdef Knowledge knowledge
-    cdef bint listens, reads_releases, reads_ahead, reads_loads
+    cdef bint steers, listens, reads_releases, reads_ahead, reads_loads
 
     cdef int prepare(self) except -1
     cdef int reset(self) except -1
     cdef int arrived(self, int job) except -1
+    cdef int joined(self, int task) except -1
     cdef int assigned(self, int task) except -1
     cdef int ended(self, int task) except -1
     cdef int prewarmed(self, int slot) except -1
-    cdef int carry_over(self, carry) except -1

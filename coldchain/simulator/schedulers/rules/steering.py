@@ -1,22 +1,25 @@
-"""The interfaces of the two rules that act for themselves: routers and scalers. Compiled."""
+"""Routers and scalers, and what all rules have that act for themselves. Compiled."""
 
 from coldchain.arrays import NEVER
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.schedulers.knowledge import Knowledge
 from coldchain.simulator.schedulers.placer import Placer
 from coldchain.simulator.schedulers.rules.rule import Rule
+from coldchain.simulator.schedulers.traits import Traits
 
 
-class SteeringRule(Rule):
-    placer: Placer  # set before each run
+class ActingRule(Rule):
+    placer: Placer  # the central scheduler sets it before each run
 
     def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
         self.name = ""  # a user's class, to blame if the run stalls
         Rule.__init__(self, cluster, knowledge)
 
 
-class RouterRule(SteeringRule):
-    """Which environment takes a task. This one follows the usual steps."""
+class RouterRule(ActingRule):
+    """Which environment takes a task."""
+
+    traits = Traits(steers=True)
 
     def prepare(self) -> None:
         self.sees_all = False  # whether it is also asked, once, about a task that the usual steps could not place
@@ -31,16 +34,21 @@ class RouterRule(SteeringRule):
         return -1
 
 
-class ScalerRule(SteeringRule):
-    """When environments are started and removed. This one leaves that to the tasks and the keep-alive."""
+class Usual(RouterRule):
+    """The four steps of placing."""
+
+    traits = Traits()
+
+
+class ScalerRule(ActingRule):
+    """When environments are started and removed."""
+
+    traits = Traits(steers=True)
 
     def prepare(self) -> None:
         self.on_demand = True
         self.keeps_alive = False  # whether environments stay until it removes them
         self.alarm = NEVER
-
-    def joined(self, task: int) -> None:
-        """A task has joined the queue."""
 
     def act(self) -> None:
         """At every instant, once the scheduler has placed what it can."""
@@ -48,3 +56,9 @@ class ScalerRule(SteeringRule):
     def winds_down(self) -> bool:
         """Every task has ended. Whether it still has environments to remove, at its alarms."""
         return False
+
+
+class OnDemand(ScalerRule):
+    """It leaves that to the tasks and the keep-alive."""
+
+    traits = Traits()
