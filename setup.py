@@ -1,8 +1,11 @@
 """Compiles each module that has a .pxd file beside it. Without a C compiler they stay plain Python."""
 
 import os
+import re
 import runpy
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -45,8 +48,35 @@ class BuildAllOrNothing(build_ext):
             (package / binaries["STAMP"]).write_text(binaries["source_fingerprint"]())
 
 
-sources = [header.with_suffix(".py") for header in sorted(Path("coldchain").rglob("*.pxd"))]
-extensions = [Extension(".".join(s.with_suffix("").parts), [s.as_posix()], extra_compile_args=FLAGS) for s in sources]
+def joined_source(modules):
+    """One module and its header from several. Each comes after those that it imports, and those imports go."""
+    texts = {name: (header.with_suffix(".py").read_text(), header.read_text()) for name, header in modules.items()}
+    inner_import = re.compile(rf"^from ({'|'.join(modules)}) c?import (?:\([^)]*\)|.*)\n", re.MULTILINE)
+    needs = {name: inner_import.findall("".join(pair)) for name, pair in texts.items()}
+    order = list(TopologicalSorter(needs).static_order())
+    code, header = (inner_import.sub("", "".join(texts[name][part] for name in order)) for part in (0, 1))
+    defined = Counter(re.findall(r"^(?:class |def )?(\w+)(?:\(|:| =|,)", code, re.MULTILINE))
+    if defined.most_common(1)[0][1] > 1:
+        raise SystemExit(f"Two of the simulator's compiled modules define {defined.most_common(1)[0][0]}. Rename one.")
+    source = Path("build/joined", *binaries["JOINED"].split(".")).with_suffix(".py")
+    source.parent.mkdir(parents=True, exist_ok=True)
+    for path, text in ((source, code), (source.with_suffix(".pxd"), declared_once(header))):
+        if not path.exists() or path.read_text() != text:
+            path.write_text(text)
+    return source
+
+
+def declared_once(header):
+    """Several modules declare the same constants."""
+    constants = re.compile(r"^cdef (\w+) ([\w, ]+)\n", re.MULTILINE)
+    kinds = {name: kind for kind, names in constants.findall(header) for name in names.split(", ")}
+    return constants.sub("", header) + "".join(f"cdef {kind} {name}\n" for name, kind in kinds.items())
+
+
+headers = [header for header in sorted(Path("coldchain").rglob("*.pxd")) if "simulator" not in header.parts]
+sources = {".".join(header.with_suffix("").parts): header.with_suffix(".py") for header in headers}
+sources = {binaries["JOINED"]: joined_source(binaries["joined_modules"]()), **sources}
+extensions = [Extension(name, [source.as_posix()], extra_compile_args=FLAGS) for name, source in sources.items()]
 extensions.append(Extension(SHARED_RUNTIME, ["build/cython/_cython_runtime.c"], extra_compile_args=FLAGS))
 Path("build/cython").mkdir(parents=True, exist_ok=True)
 setup(
@@ -54,6 +84,7 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/cython",
+        include_path=[".", "build/joined"],
         compiler_directives=DIRECTIVES,
         shared_utility_qualified_name=SHARED_RUNTIME,
         quiet=True,

@@ -8,10 +8,10 @@ from statistics import median
 import coldchain
 from benchmarks.measuring import timed
 from coldchain.instance.windows import Window
+from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.progress import ignore
 from coldchain.simulator.runs.assembly import Assembly
 from coldchain.simulator.schedulers.foresight import Foresight
-from coldchain.simulator.setting import Setting
 from pipeline.studies.paper import FAMILIES, LENGTHS, SETUPS, paper_definition
 from tests.support.baseline import CLUSTERS
 
@@ -22,10 +22,10 @@ def bare():
     for number, (families, setup, length) in enumerate(product(FAMILIES, SETUPS, LENGTHS)):
         instance = coldchain.generate(families=families, setup=setup, length=length, seed=number)
         window = Window.whole(instance.columns)
-        foresight = Foresight.of("exact", number, instance.time_unit, instance.census, [])
+        foresight = Foresight.of("exact", number, instance.time_unit, instance.census, list)
         for machines, capacity in CLUSTERS:
-            setting = Setting(coldchain.Platform().replacing(machines, capacity), seed=number)
-            assembly = Assembly(window, instance.census, instance.header, setting, foresight)
+            platform = ResolvedPlatform.of(coldchain.Platform().replacing(machines, capacity), instance)
+            assembly = Assembly(window, platform, instance.census, number, foresight)
             for policy in policies:
                 assembly.begin(policy, ignore, notes_places=False)
                 assembly.engine.finish()

@@ -1,12 +1,15 @@
 """Ties the compiled modules to the source they were built from. setup.py runs this file too."""
 
 import hashlib
+import sys
 from functools import cache
+from importlib import import_module
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
 STAMP = "built_from.txt"
+JOINED = "coldchain.simulator._joined"
 
 
 def source_fingerprint() -> str:
@@ -18,7 +21,18 @@ def source_fingerprint() -> str:
 
 @cache
 def is_compiled() -> bool:
-    return any((PACKAGE / "simulator" / f"engine{suffix}").exists() for suffix in EXTENSION_SUFFIXES)
+    return any((PACKAGE / "simulator" / f"_joined{suffix}").exists() for suffix in EXTENSION_SUFFIXES)
+
+
+def joined_modules() -> dict[str, Path]:
+    """The simulator's compiled modules, by name. They are built as one, so that calls between them can be inlined."""
+    headers = sorted((PACKAGE / "simulator").rglob("*.pxd"))
+    return {".".join(header.relative_to(PACKAGE.parent).with_suffix("").parts): header for header in headers}
+
+
+def use_joined_modules() -> None:
+    if is_compiled():
+        sys.modules.update(dict.fromkeys(joined_modules(), import_module(JOINED)))
 
 
 def refuse_stale_binaries() -> None:

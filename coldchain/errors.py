@@ -34,6 +34,10 @@ class ColdchainError(ValueError):
     """A mistake that the user can mend. The message names the culprit and the fix."""
 
 
+class NoRoomError(ColdchainError):
+    """The machines are too small or too few for the run to begin."""
+
+
 class ColdchainWarning(UserWarning):
     """The result stands, but may not mean what the user thinks."""
 

@@ -186,6 +186,12 @@ def format_number(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
+def format_share(share: float) -> str:
+    """As a percentage that is 0 or 100 only if the share is."""
+    digits = 6 if 0.999 < share < 1 else 3
+    return f"{100 * share:.{digits}g}%" if share == 0 or share >= 1e-6 else "under 0.0001%"
+
+
 def format_time(value: float, unit: str, like: float | None = None, digits: int = 3) -> str:
     """Pass `like` to show a whole column in one unit."""
     name, size = display_unit(value if like is None else like, unit)

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from coldchain import limits
 from coldchain.arrays import NEVER
 from coldchain.errors import ColdchainError, unknown
-from coldchain.units import ABSTRACT, BYTES, MEBIBYTES, MEMORY, MICROSECONDS, TIME
+from coldchain.units import ABSTRACT, BYTES, MEBIBYTES, MEMORY, MICROSECONDS, SECOND, TIME
 
 # Cores are counted in billionths, so that their sums stay exact.
 CORE = 10**9
+AUTOSCALER_STEP = 2 * SECOND
 _NO_LIMIT = ("unlimited", "none", "never", "forever", "inf")
 _BITS = re.compile(r"(.*?)\s*([kKMGT])(i?)b(?:its?)?")
 
@@ -108,6 +109,40 @@ def _currency(value: Any, units: Units, what: str) -> str:
     return str(value).strip()
 
 
+def _time_above_zero(value: Any, units: Units, what: str) -> int:
+    time = _age(value, units, what)
+    if time == 0:
+        raise ColdchainError(f"{what} must be above zero, not {value!r}.")
+    return time
+
+
+def _time_range(value: Any, units: Units, what: str) -> tuple[int, int]:
+    return TIME.parse_range(value, units.time, what)
+
+
+def _lanes(value: Any, units: Units, what: str) -> float:
+    return math.inf if _lifts_limit(value) else _number(value, what, 0.001, 1e6)
+
+
+def _window(value: Any, units: Units, what: str) -> int:
+    """In steps of the autoscaler."""
+    steps, rest = divmod(TIME.parse(value, MICROSECONDS, what), AUTOSCALER_STEP)
+    if rest or not 1 <= steps <= 1800:
+        raise ColdchainError(f"{what} must be an even number of seconds from 2s to 1h, not {value!r}.")
+    return steps
+
+
+def _text(value: Any, units: Units, what: str) -> str:
+    return str(value)
+
+
+def _machine_numbers(value: Any, units: Units, what: str) -> list[int]:
+    numbers = list(value) if isinstance(value, list | tuple | range) else [value]
+    if not numbers:
+        raise ColdchainError(f"{what} lists machines by number, such as [0, 3].")
+    return sorted({limits.require_count(f"Each of {what}", number, limits.MACHINES, 0) for number in numbers})
+
+
 class Key(NamedTuple):
     read: Callable[[Any, Units, str], Any]
     default: Any  # as it would be typed
@@ -122,6 +157,25 @@ _ENVIRONMENT = {
     "minimum": Key(_counter(0, limits.INITIAL_ENVIRONMENTS), 0),
     "warm": Key(_counter(0, limits.INITIAL_ENVIRONMENTS), 0),
     "maximum": Key(_counter(1, 2**31, can_be_unlimited=True), "unlimited"),
+    "scale_burst": Key(_counter(1, 2**31, can_be_unlimited=True), "unlimited"),
+    "scale_every": Key(_time_above_zero, "none"),
+}
+ATTEMPT_KEYS = {
+    "max_wait": Key(_age, "forever"),
+    "max_queue": Key(_counter(0, 2**31, can_be_unlimited=True), "unlimited"),
+    "timeout": Key(_time_above_zero, "none"),
+    "error_rate": Key(_bounded(0, 1), 0),
+    "retries": Key(_counter(0, limits.RETRIES), 0),
+    "backoff": Key(_time, 0),
+    "max_backoff": Key(_age, "none"),
+    "jitter": Key(_bounded(0, 1), 0),
+}
+_AUTOSCALER = {
+    "target": Key(lambda value, units, what: 0.0 if _lifts_limit(value) else _number(value, what, 0.01, 1e6), "none"),
+    "utilization": Key(_bounded(0.01, 1), 0.7),
+    "stable_window": Key(_window, "60s"),
+    "panic_window": Key(_window, "6s"),
+    "panic_threshold": Key(_bounded(1.1, 10), 2),
 }
 _SPEED = _bounded(0.001, 1000)
 PRICES = ("machine_hour", "gib_second", "minimum_gib_second", "call", "state")
@@ -132,17 +186,47 @@ TABLES = {
         "memory": Key(_memory, None),
         "cores": Key(_cores, "unlimited"),
         "speed": Key(_SPEED, 1),
+        "setup_lanes": Key(_lanes, "unlimited"),
+        "machine_hour": Key(_bounded(0, 1e12), None),
     },
-    "calls": {"overhead": Key(_time, 0), "bandwidth": Key(_bandwidth, "unlimited")},
-    "environments": _ENVIRONMENT,
-    "families": _ENVIRONMENT | {"setup": Key(_time, None), "speed": Key(_SPEED, None), "memory": Key(_memory, None)},
+    "calls": {
+        "overhead": Key(_time, 0),
+        "bandwidth": Key(_bandwidth, "unlimited"),
+        "limit": Key(_counter(1, 2**31, can_be_unlimited=True), "unlimited"),
+        **ATTEMPT_KEYS,
+    },
+    "environments": _ENVIRONMENT | {"shared_by": Key(_text, None)},
+    "autoscaler": _AUTOSCALER,
+    "clients": {
+        "users": Key(_counter(1, limits.TASKS, can_be_unlimited=True), "none"),
+        "think": Key(_time_range, 0),
+        "patience": Key(_age, "forever"),
+    },
+    "families": {
+        **_ENVIRONMENT,
+        **ATTEMPT_KEYS,
+        **_AUTOSCALER,
+        "setup": Key(_time, None),
+        "speed": Key(_SPEED, None),
+        "memory": Key(_memory, None),
+    },
     "prices": {
         **dict.fromkeys(PRICES, Key(_bounded(0, 1e12), 0)),
         "minimum_discount": Key(_bounded(0, 1), 0),
         "bill_setup": Key(_switch, False),
         "currency": Key(_currency, ""),
     },
+    "events": {
+        "from": Key(_time, None),
+        "until": Key(_age, "forever"),
+        "machines": Key(_machine_numbers, None),
+        "down": Key(_switch, None),
+        "speed": Key(_SPEED, None),
+        "family": Key(_text, None),
+        "minimum": Key(_counter(0, limits.INITIAL_ENVIRONMENTS), None),
+    },
 }
+LISTS = ("machines", "events")  # of which a file may have several
 TOP_KEYS = ("extends", "policy", *TABLES)
 # What other platforms call the same things.
 _SYNONYMS = {
@@ -153,6 +237,9 @@ _SYNONYMS = {
     "maximum": "max max_scale max_instances reserved_concurrency",
     "keep_alive": "ttl idle_timeout",
     "setup": "cold_start",
+    "machine_hour": "price",
+    "from": "start at",
+    "until": "to end",
 }
 
 
@@ -172,6 +259,9 @@ def checked_table(table: str, given: object, where: str) -> dict[str, Any]:
             raise unknown_key(key, where, list(TABLES[table]))
         if key in checked:
             raise ColdchainError(f"{where}.{key} is given twice. Keep one.")
+        if TABLES[table][key].read is _machine_numbers:
+            checked[key] = _machine_numbers(value, REAL_UNITS, f"{where}.{key}")
+            continue
         is_switch = TABLES[table][key].read is _switch
         if not is_switch and (isinstance(value, bool) or not isinstance(value, str | Real)):
             raise ColdchainError(f"{where}.{key} takes one number or amount, not {value!r:.60}.")
@@ -184,8 +274,10 @@ def unknown_key(key: str, where: str, known: list[str]) -> ColdchainError:
     place = f" in {where}" if where else ""
     if meant := next((name for name in known if key in _SYNONYMS.get(name, "").split()), None):
         return ColdchainError(f"Unknown key {key!r}{place}. Did you mean {meant!r}?")
-    if home := next((name for name, keys in TABLES.items() if key in keys), None):
-        heading = {"machines": "[[machines]]", "families": "[families.NAME]"}.get(home, f"[{home}]")
+    homes = [name for name, keys in TABLES.items() if key in keys and key not in TOP_KEYS]
+    if homes:
+        home = "prices" if "prices" in homes else homes[0]
+        heading = f"[[{home}]]" if home in LISTS else "[families.NAME]" if home == "families" else f"[{home}]"
         return ColdchainError(f"The key {key!r}{place} belongs under {heading}.")
     if key in TOP_KEYS:
         return ColdchainError(f"The key {key!r}{place} belongs at the top of the file, above the first table.")

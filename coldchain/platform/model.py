@@ -11,15 +11,17 @@ from typing import Any, Self
 import pandas as pd
 
 from coldchain import limits
+from coldchain.arrays import NEVER
 from coldchain.display import as_html
 from coldchain.errors import ColdchainError, blaming, unknown
 from coldchain.files.atomic import real_path
 from coldchain.files.toml import read_toml
-from coldchain.platform.keys import TOP_KEYS, checked_table, key_name, unknown_key
+from coldchain.platform.keys import LISTS, REAL_UNITS, TABLES, TOP_KEYS, checked_table, key_name, unknown_key
 from coldchain.units import Amount, as_text, with_times_as_text
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 PLAIN = "plain"
+_SINGLE_TABLES = [name for name in TABLES if name not in (*LISTS, "families")]
 FITTED_TO = "Fitted to the profile "
 
 
@@ -45,6 +47,18 @@ class Platform:
     def to_dict(self) -> dict[str, Any]:
         """Its keys, with nothing left to `extends`. `load` takes them back."""
         return copy.deepcopy(self.keys)
+
+    @property
+    def users(self) -> int | None:
+        """How many there are, if they decide when jobs arrive."""
+        users: int = TABLES["clients"]["users"].read(
+            self.keys.get("clients", {}).get("users", "none"), REAL_UNITS, "users"
+        )
+        return None if users == NEVER else users
+
+    def extends(self, preset: str) -> bool:
+        """Whether it is that preset, or was read from a file or a dict that extends it."""
+        return PRESETS[preset] in self.files
 
     def is_plain(self) -> bool:
         """Whether it is no more than `machines` and `capacity` would say."""
@@ -75,15 +89,16 @@ class Platform:
         """In the order of a file, each with its place, such as `("families", "resize")`. The top one has none."""
         yield (), {key: value for key, value in self.keys.items() if key == "policy"}
         yield from ((("machines",), group) for group in self.keys.get("machines", []))
-        yield from (((name,), self.keys[name]) for name in ("calls", "environments", "prices") if name in self.keys)
+        yield from (((name,), self.keys[name]) for name in _SINGLE_TABLES if name in self.keys)
         yield from ((("families", name), own) for name, own in self.keys.get("families", {}).items())
+        yield from ((("events",), event) for event in self.keys.get("events", []))
 
     def dotted_keys(self) -> dict[str, Any]:
-        """Such as `calls.overhead`. Groups of machines count from 1, if there are several."""
-        numbers, found = itertools.count(1), dict[str, Any]()
+        """Such as `calls.overhead`. Groups of machines and events count from 1, if there are several."""
+        numbers, found = {name: itertools.count(1) for name in LISTS}, dict[str, Any]()
         for place, table in self.tables():
-            if place == ("machines",) and len(self.keys["machines"]) > 1:
-                place = ("machines", str(next(numbers)))
+            if place and place[0] in LISTS and len(self.keys[place[0]]) > 1:
+                place = (place[0], str(next(numbers[place[0]])))
             found |= {".".join([*place, key]): value for key, value in table.items()}
         return found
 
@@ -142,6 +157,8 @@ def _from_keys(given: Mapping[str, Any], name: str | None, folder: Path, within:
             keys[key] = value
         elif key == "machines":
             keys[key] = _groups(value)
+        elif key == "events":
+            keys[key] = [_event(event, f"events.{n}") for n, event in enumerate(_as_list(value), start=1)]
         elif key == "families":
             keys[key] = _families(value, keys.get(key, {}))
         else:
@@ -151,14 +168,25 @@ def _from_keys(given: Mapping[str, Any], name: str | None, folder: Path, within:
 
 
 def _groups(given: object) -> list[dict[str, Any]]:
-    groups = [
-        checked_table("machines", group, "machines")
-        for group in (given if isinstance(given, list | tuple) else [given])
-    ]
+    groups = [checked_table("machines", group, "machines") for group in _as_list(given)]
     limits.require_within(
         "machines.count, in all", sum(int(group.get("count", 1)) for group in groups), limits.MACHINES
     )
     return groups
+
+
+def _as_list(given: object) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _event(given: object, where: str) -> dict[str, Any]:
+    event = checked_table("events", given, where)
+    if "from" not in event:
+        raise ColdchainError(f"{where}.from is missing. Say when it begins, counted from the first arrival.")
+    keys = event.keys() - {"from", "until"}
+    if keys not in ({"machines", "down"}, {"machines", "speed"}, {"machines", "down", "speed"}, {"family", "minimum"}):
+        raise ColdchainError(f"{where} needs `machines` with `down` or `speed`, or else `family` with `minimum`.")
+    return event
 
 
 def _families(given: object, inherited: dict[str, Any]) -> dict[str, Any]:

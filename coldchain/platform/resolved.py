@@ -1,7 +1,6 @@
-"""A platform as it applies to one instance: in its units, and as arrays by machine, family and task."""
+"""A platform as it applies to one instance: in its units, and as arrays by machine, pool, family and task."""
 
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
@@ -10,19 +9,19 @@ import numpy as np
 
 from coldchain import limits
 from coldchain.arrays import NEVER, Flags, Floats, Ints
-from coldchain.errors import ColdchainError, warn
+from coldchain.errors import ColdchainError, NoRoomError, warn
 from coldchain.instance.demands import cpu_of, output_of
 from coldchain.instance.model import Instance
-from coldchain.platform.keys import CORE, OF_THE_FUNCTION, Units, read_values
+from coldchain.instance.stream import Workload, with_all_families
+from coldchain.platform.family_settings import family_settings
+from coldchain.platform.keys import ATTEMPT_KEYS, CORE, Units, read_values
 from coldchain.platform.model import Platform
+from coldchain.platform.pools import Pools
+from coldchain.platform.timetable import DOWN, MINIMUM, SPEED, Timetable
 from coldchain.units import format_memory
 
 # A task ends once its work is within this much of done.
 WORK_TOLERANCE = 1e-4
-
-
-class NoRoomError(ColdchainError):
-    """The machines are too small or too few for the run to begin."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +29,22 @@ class ResolvedPlatform:
     """NEVER stands for no limit, and cores are in billionths."""
 
     platform: Platform
+    pools: Pools
     overhead: int
     bandwidth: Fraction | None
+    limit: int
+    users: int
+    think: tuple[int, int]
+    patience: int
     prices: dict[str, Any]
+    timetable: Timetable
     # By machine. With none, each environment has a boundless machine to itself.
     machine_memory: Ints
     machine_cores: Ints
     machine_speed: Floats
-    # By family
+    machine_setup_lanes: Floats
+    machine_hour: Floats
+    # By pool
     setup: Ints
     setup_spread: Floats
     concurrency: Ints
@@ -48,25 +55,43 @@ class ResolvedPlatform:
     minimum: Ints
     warm: Ints
     maximum: Ints
+    scale_burst: Ints
+    scale_every: Ints
+    autoscaler: dict[str, Any]
+    # By family: the ATTEMPT_KEYS
+    attempts: dict[str, Any]
     # By task, or None where the platform has no use for it.
-    cpu: Ints | None
-    output: Ints | None
+    cpu: Ints | None = None
+    output: Ints | None = None
 
     @classmethod
-    def of(cls, platform: Platform, instance: Instance) -> Self:
-        keys, units = platform.keys, Units(instance.time_unit, instance.memory_unit)
+    def of(cls, platform: Platform, workload: Workload, first: Instance | None = None) -> Self:
+        """As it applies to the workload's `first` jobs, which must list all its families."""
+        keys, units = platform.keys, Units(workload.time_unit, workload.memory_unit)
+        first, pools = first or with_all_families(workload), Pools.of(platform, workload)
         machines = machine_arrays(platform, units)
-        families = _family_arrays(platform, instance, units)
-        calls = read_values("calls", keys.get("calls", {}), units, "calls")
-        prices = read_values("prices", keys.get("prices", {}), units, "prices")
-        resolved = cls(platform, prices=prices, cpu=None, output=None, **calls, **machines, **families)
-        resolved._require_fit(instance)
-        return resolved.for_tasks_of(instance)
+        by_pool, attempts = family_settings(platform, first.columns, pools, units)
+        calls, clients, prices = (read_values(n, keys.get(n, {}), units, n) for n in ("calls", "clients", "prices"))
+        if clients["users"] == NEVER and any(clients["think"]):
+            raise ColdchainError("clients.think is the pause between one user's jobs, so it needs clients.users.")
+        resolved = cls(
+            platform,
+            pools,
+            prices=prices,
+            timetable=Timetable.of(platform, units, machines["machine_speed"], pools, by_pool["minimum"]),
+            attempts=attempts,
+            **{key: value for key, value in calls.items() if key not in ATTEMPT_KEYS},
+            **clients,
+            **machines,
+            **by_pool,
+        )
+        resolved._require_fit(units.memory)
+        return resolved.for_tasks_of(first)
 
     def for_tasks_of(self, instance: Instance) -> Self:
         """As it applies to other tasks of the same families."""
         columns, cpu = instance.columns, None
-        if (self.machine_speed != 1).any() or min(self.cores.min(), self.machine_cores.min(initial=NEVER)) < NEVER:
+        if set(self.speeds) != {1} or min(self.cores.min(), self.machine_cores.min(initial=NEVER)) < NEVER:
             cpu = _in_billionths(cpu_of(columns), len(instance))
         output = output_of(columns, instance.memory_unit) if self.bandwidth else None
         if self.bandwidth and output is None and len(columns.parents):
@@ -83,9 +108,46 @@ class ResolvedPlatform:
 
     @property
     def can_contend(self) -> bool:
-        """Whether one call can ever slow another, or keep it waiting."""
+        """Whether one call can ever slow another, keep it waiting or have it refused."""
         shares_cores = (self.cores < NEVER) & (self.concurrency > 1)
-        return bool(self.machines or shares_cores.any() or (self.maximum < NEVER).any())
+        return (
+            bool(self.machines or shares_cores.any() or (self.maximum < NEVER).any())
+            or self.limit < NEVER
+            or self.has_tokens
+        )
+
+    @cached_property
+    def has_tokens(self) -> bool:
+        return bool(self.scale_every.min() < NEVER)
+
+    @cached_property
+    def has_lanes(self) -> bool:
+        return bool(np.isfinite(self.machine_setup_lanes).any())
+
+    @cached_property
+    def can_refuse(self) -> bool:
+        return bool(min(self.attempts["max_wait"].min(), self.attempts["max_queue"].min()) < NEVER)
+
+    @cached_property
+    def can_fail(self) -> bool:
+        """Whether an attempt can."""
+        can_break = self.attempts["timeout"].min() < NEVER or self.attempts["error_rate"].any()
+        return bool(self.can_refuse or can_break or self.timetable.values(DOWN))
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether users decide when jobs arrive."""
+        return self.users < NEVER
+
+    @property
+    def follows_jobs(self) -> bool:
+        """Whether a job can end otherwise than with its last task, or its end brings another."""
+        return self.can_fail or self.is_closed or self.patience < NEVER
+
+    @cached_property
+    def speeds(self) -> list[float]:
+        """All that a machine ever has."""
+        return [*np.unique(self.machine_speed).tolist(), *self.timetable.values(SPEED)] or [1.0]
 
     @cached_property
     def total_memory(self) -> int:
@@ -109,72 +171,68 @@ class ResolvedPlatform:
             cores = min(self.cores.min(), self.machine_cores.min(initial=NEVER))
             if self.cpu.max() > cores:
                 work = (columns.duration * np.maximum(self.cpu / cores, 1)).sum()
-            work /= self.machine_speed.min(initial=1)
+            work /= min(*self.speeds, 1)
         if self.output is not None and self.bandwidth:
             work += self.output[columns.parents].sum() / float(self.bandwidth)
         # No @ here: it would leave the threads of BLAS spinning through every window.
         # Setups are counted at well above their mean. The limit leaves room for as much again.
-        setups = (self.setup * np.exp(self.setup_spread**2) * columns.family_sizes).sum()
-        return float(columns.arrival.max() + work + setups + float(self.overhead) * len(instance))
+        setups = (self.setup * np.exp(self.setup_spread**2) * self.pools.summed(columns.family_sizes)).sum()
+        setups /= self.machine_setup_lanes.min(initial=1)
+        tries = 1 + int(self.attempts["retries"].max()) if self.can_fail else 1
+        serial = tries * (work + setups + float(self.overhead) * len(instance) + self._longest_overload(instance))
+        return float(columns.arrival.max() + serial)
 
-    def _require_fit(self, instance: Instance) -> None:
-        columns = instance.columns
-        if self.machines and (needed := int(columns.memory.max())) > (largest := int(self.machine_memory.max())):
-            shown = [format_memory(amount, instance.memory_unit) for amount in (needed, largest)]
+    def _longest_overload(self, instance: Instance) -> float:
+        """The same for the waits that limits, users and events add."""
+        waits = float(self.timetable.changes[-1].time if self.timetable.changes else 0)
+        waits += float(self.think[1]) * instance.jobs
+        if self.has_tokens:
+            every = np.where(self.scale_every == NEVER, 0.0, self.scale_every)
+            waits += (every * self.pools.summed(instance.columns.family_sizes)).sum()
+        return waits
+
+    def _require_fit(self, memory_unit: str) -> None:
+        pools = self.pools
+        if self.machines and (needed := int(pools.memory.max())) > (largest := int(self.machine_memory.max())):
+            shown = [format_memory(amount, memory_unit) for amount in (needed, largest)]
             raise NoRoomError(
-                f"The {columns.name_family(int(np.argmax(columns.memory)))} needs {shown[0]} of memory, more than "
+                f"The {pools.describe(int(np.argmax(pools.memory)))} needs {shown[0]} of memory, more than "
                 f"a machine's capacity of {shown[1]}. Raise the capacity to at least {shown[0]}."
             )
         initial = self.minimum + self.warm
         limits.require_within("Environments at the start", initial.sum(), limits.INITIAL_ENVIRONMENTS)
         if (over := initial > self.maximum).any():
-            family = int(np.argmax(over))
+            pool = int(np.argmax(over))
             raise ColdchainError(
-                f"The {columns.name_family(family)} has {initial[family]:,} environments at the start "
-                f"(minimum and warm), which passes its maximum of {self.maximum[family]:,}."
+                f"The {pools.describe(pool)} has {initial[pool]:,} environments at the start "
+                f"(minimum and warm), which passes its maximum of {self.maximum[pool]:,}."
             )
+        for _, kind, pool, minimum in self.timetable.changes:
+            if kind == MINIMUM and minimum > self.maximum[pool]:
+                raise ColdchainError(
+                    f"An event gives the {pools.describe(pool)} a minimum of {minimum:,}, which passes its maximum."
+                )
 
 
 def require_units(platform: Platform, units: Units) -> None:
     """Refuse amounts with units for an abstract instance, and bare ones for a real instance."""
     machine_arrays(platform, units)
-    for table in ("calls", "environments"):
-        read_values(table, platform.keys.get(table, {}), units, table)
-    for name, own in platform.keys.get("families", {}).items():
-        read_values("families", own, units, f"families.{name}")
+    for place, table in platform.tables():
+        if place:
+            read_values(place[0], table, units, ".".join(place))
 
 
 def machine_arrays(platform: Platform, units: Units) -> dict[str, Any]:
-    groups = [read_values("machines", group, units, "machines") for group in platform.keys.get("machines", [])]
+    usual = {"machine_hour": float(platform.keys.get("prices", {}).get("machine_hour", 0))}
+    groups = [usual | read_values("machines", group, units, "machines") for group in platform.keys.get("machines", [])]
     if any("memory" not in group for group in groups):
         raise ColdchainError("machines.memory is missing. Give each group its own, or all of them --capacity.")
-    counts = [group["count"] for group in groups]
+    counts = [int(group["count"]) for group in groups]
+    kinds = {"memory": np.int64, "cores": np.int64, "speed": float, "setup_lanes": float, "machine_hour": float}
     return {
-        f"machine_{key}": np.array([group[key] for group in groups], dtype).repeat(counts)
-        for key, dtype in (("memory", np.int64), ("cores", np.int64), ("speed", np.float64))
+        f"machine_{key.removeprefix('machine_')}": np.array([group[key] for group in groups], kind).repeat(counts)
+        for key, kind in kinds.items()
     }
-
-
-def _family_arrays(platform: Platform, instance: Instance, units: Units) -> dict[str, Any]:
-    columns = instance.columns
-    common = read_values("environments", platform.keys.get("environments", {}), units, "environments")
-    arrays = {key: np.repeat([value], len(columns.memory), axis=0) for key, value in common.items()}
-    arrays["setup"] = columns.setup.copy()
-    arrays["sets_keep_alive"] = np.full(len(columns.memory), "keep_alive" in platform.keys.get("environments", {}))
-    named = platform.keys.get("families", {})
-    numbers = {name: number for number, name in enumerate(columns.family_list)} if named else {}
-    for name, own in named.items():
-        values = read_values("families", own, units, f"families.{name}")
-        for key in own.keys() - OF_THE_FUNCTION if name in numbers else ():
-            arrays[key][numbers[name]] = values[key]
-            arrays["sets_keep_alive"][numbers[name]] |= key == "keep_alive"
-    if strangers := [name for name in named if name not in numbers]:
-        advice = "".join(
-            f" Did you mean {name!r}?" for name in get_close_matches(strangers[0], columns.family_list[:1000], 1)
-        )
-        others = f" and {len(strangers) - 1:,} more" * (len(strangers) > 1)
-        warn(f"The platform sets the family {strangers[0]!r}{others}, which the instance lacks.{advice}")
-    return arrays
 
 
 def _in_billionths(cpu: Floats | None, tasks: int) -> Ints:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from coldchain.files.atomic import replacing_file
+from coldchain.platform.keys import LISTS
 from coldchain.platform.model import Platform
 
 
@@ -25,7 +26,7 @@ def write_platform(
 
 
 def _heading(place: tuple[str, ...]) -> str:
-    return "[[machines]]" if place == ("machines",) else f"[{'.'.join([place[0], *map(_quoted, place[1:])])}]"
+    return f"[[{place[0]}]]" if place[0] in LISTS else f"[{'.'.join([place[0], *map(_quoted, place[1:])])}]"
 
 
 def _quoted(text: str) -> str:

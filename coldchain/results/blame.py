@@ -30,13 +30,13 @@ def parts_of(times: Mapping[str, Ints]) -> dict[str, Ints]:
     waited = times["start"] - times["release"]
     cold = (times["ready"] - np.maximum(times["created"], times["release"])).clip(0, waited)
     execution = times["end"] - times["start"] - times["transfer"] - times["contention"]
-    plain = {"queueing": waited - cold, "cold_start": cold, "execution": execution}
+    plain = {"queueing": waited - cold + times["retrying"], "cold_start": cold, "execution": execution}
     return plain | {part: times[part] for part in PLATFORM_PARTS}
 
 
 def most_to_blame(sums: pd.DataFrame, jobs: int, top: int) -> pd.DataFrame:
     """From the parts' sums, by family's name."""
-    shares = sums.sort_index() / jobs
+    shares = sums.sort_index() / max(jobs, 1)
     shares["total"] = shares.sum(axis=1)
     return shares.nlargest(top, "total").rename_axis("family").reset_index()
 
@@ -52,7 +52,7 @@ class BlameGauge:
         self._jobs += len(reading.jobs.split(reading.records, self._floor, reading.jobs.skipped))
         path = np.flatnonzero(reading.jobs.marked_tasks())
         times = {"overhead": np.full(len(path), self._overhead)}
-        for name in ("release", "start", "end", "transfer", "contention"):
+        for name in ("release", "start", "end", "transfer", "contention", "retrying"):
             times[name] = reading.of_tasks(name)[path] if len(reading.of_tasks(name)) else np.zeros_like(path)
         environment = reading.of_tasks("environment")[path]
         times |= {name: reading.of_environments(name)[environment] for name in ("created", "ready")}

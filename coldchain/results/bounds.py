@@ -39,7 +39,8 @@ class Bounds:
         columns, platform = self._columns, self._platform
         certain = (platform.minimum + platform.warm == 0) & (platform.setup_spread == 0)
         # The overhead counts into each task's length, and can pass during a setup.
-        starts = (self._first_arrival + platform.setup * certain - platform.overhead)[columns.family]
+        certain &= not platform.is_closed  # a user's job may come at any time
+        starts = (self._first_arrival + platform.setup * certain - platform.overhead)[platform.pools.of_tasks(columns)]
         np.maximum(starts, columns.task_arrival, out=starts)
         lengths = self.shortest + platform.overhead if platform.overhead else self.shortest
         ends = self._latest_ends(starts, lengths)
@@ -60,12 +61,10 @@ class Bounds:
         columns, platform = self._columns, self._platform
         if platform.cpu is None:
             return columns.duration
-        most_cores, speed = (
-            (platform.machine_cores.max(), platform.machine_speed.max()) if platform.machines else (NEVER, 1)
-        )
+        most_cores, speed = (platform.machine_cores.max(), max(platform.speeds)) if platform.machines else (NEVER, 1)
         if speed == 1 and platform.cpu.max() <= min(platform.cores.min(), most_cores):
             return columns.duration
-        cores = np.minimum(platform.cores, most_cores)[columns.family]
+        cores = np.minimum(platform.cores, most_cores)[platform.pools.of_tasks(columns)]
         rate = np.where(platform.cpu > 0, speed * np.minimum(cores / np.maximum(platform.cpu, 1), 1), 1)
         # Twice the tolerance, so that rounding in the engine's clocks cannot put a task below its bound.
         return np.asarray(np.ceil((columns.duration - 2 * WORK_TOLERANCE) / rate), np.int64)
@@ -75,7 +74,7 @@ class Bounds:
         columns, platform = self._columns, self._platform
         if platform.cpu is None and platform.concurrency.max() == 1:
             return columns.job_area
-        area = (columns.memory / platform.concurrency)[columns.family] * self.shortest
+        area = (platform.pools.memory / platform.concurrency)[platform.pools.of_tasks(columns)] * self.shortest
         return np.asarray(np.bincount(columns.job, area), np.float64)
 
     def _latest_ends(self, earliest_starts: Ints, lengths: Ints) -> Ints:

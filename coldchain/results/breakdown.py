@@ -7,6 +7,7 @@ import pandas as pd
 
 from coldchain.errors import warn
 from coldchain.instance.stream import Workload
+from coldchain.platform.model import Platform
 from coldchain.results.blame import checked_percentile
 from coldchain.results.caveats import JOBS_BEYOND
 from coldchain.results.groups import GroupGauge, Grouping
@@ -55,10 +56,18 @@ class Details:
     blamed_percentile: float | None = None
 
     @classmethod
-    def of(cls, workload: Workload, by: str | None, every: Amount | None, blame: float | str | None) -> Self:
+    def of(
+        cls,
+        workload: Workload,
+        by: str | None,
+        every: Amount | None,
+        blame: float | str | None,
+        platform: Platform | None = None,
+    ) -> Self:
+        is_closed = platform is not None and platform.users is not None
         return cls(
             None if by is None else Grouping.of(workload, by),
-            None if every is None else Intervals.of(workload.census, every, workload.time_unit),
+            None if every is None else Intervals.of(workload.census, every, workload.time_unit, is_closed),
             None if blame is None else checked_percentile(blame),
         )
 
@@ -75,6 +84,9 @@ class Details:
 def _warn_of_thin_rows(tables: Tables) -> None:
     needed = 100 * JOBS_BEYOND
     for name, column, what in (("groups", "count", "groups"), ("timeline", "jobs", "intervals")):
-        counts = tables[name][column].to_numpy() if name in tables else None
-        if counts is not None and (thin := ((counts > 0) & (counts < needed)).mean()):
+        if name not in tables:
+            continue
+        counts = (tables[name][column] * (1 - tables[name]["failed"])).round().to_numpy()
+        thin = ((counts > 0) & (counts < needed)).mean() if len(counts) else 0
+        if thin:
             warn(f"{max(thin, 0.01):.0%} of the {what} have under {needed:,} latencies, too few to trust their p99.")

@@ -1,21 +1,29 @@
 """When results do not mean what they seem to."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coldchain.arrays import NEVER
 from coldchain.errors import RareTailWarning, warn
+from coldchain.instance.columns import Columns
 from coldchain.instance.parquet_form import Header
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.saturation import LEAST_JOBS
+from coldchain.units import MINUTE, format_share
 
 # A percentile needs some jobs beyond it, or it is only the slowest few.
 JOBS_BEYOND = 10
 _FOR_PERCENTILES = {"p95": 200, "p99": 1000, "slowdown_p99": 1000, "p999": 10_000}
 _JOBS_NEEDED = _FOR_PERCENTILES | {"peak_in_flight": 1000, "fairness": 1000}
 _SETTLED = 40
+_LAMBDA_LIMIT = 1000
+_LONGEST_CALLS = {
+    "aws-lambda": (15 * MINUTE, "15 min, Lambda's longest timeout"),
+    "knative": (5 * MINUTE, "5 min, Knative's default timeout"),
+}
 
 
 class Caveat(str):
@@ -34,13 +42,29 @@ class Caveat(str):
 
 def caveats(results: pa.Table, case: tuple[str, ...] = ("policy",), shown: Iterable[str] = ()) -> list[Caveat]:
     """Rows that agree on the `case` columns are repetitions of one case. `shown` are figures besides p95 and p99."""
-    notes = too_few_jobs(pc.min(results["jobs"]).as_py(), ["p95", "p99", *shown])
+    notes = [*_failures(results), *too_few_jobs(_fewest_timed(results), ["p95", "p99", *shown])]
     if "percentile_error" in results.column_names and (error := pc.max(results["percentile_error"]).as_py()):
         text = f"With so many jobs, percentiles come from a histogram. They are good to {error:.2%}."
         notes.append(Caveat("binned", text))
     if results["effective_jobs"].null_count == results.num_rows:  # all jobs arrive at once
         return notes
     return [*notes, *_untold(results), *_unsettled(results, case)]
+
+
+def _fewest_timed(results: pa.Table) -> int | None:
+    """The fewest jobs that a run's latencies rest on. Results stored before jobs could fail have only `jobs`."""
+    timed = pc.coalesce(results["ok_jobs"], results["jobs"]) if "ok_jobs" in results.column_names else results["jobs"]
+    fewest: int | None = pc.min(timed.filter(pc.greater(timed, 0))).as_py()
+    return fewest
+
+
+def _failures(results: pa.Table) -> list[Caveat]:
+    most = pc.max(results["failed"]).as_py() if "failed" in results.column_names else None
+    if not most:
+        return []
+    policy = results["policy"][pc.index(results["failed"], most).as_py()].as_py()
+    share = f"{'Up to ' if results.num_rows > 1 else ''}{format_share(most)} of the jobs failed (under {policy})"
+    return [Caveat("failed", f"{share}. Latencies are only of those that ended well, so read them beside `failed`.")]
 
 
 def too_few_jobs(jobs: int | None, figures: Sequence[str]) -> list[Caveat]:
@@ -104,7 +128,7 @@ def warn_of_caveats(results: pa.Table) -> None:
 
 def warn_of_rare_tail(results: pa.Table, is_wanted: bool) -> None:
     """Unless p999 `is_wanted`, only where p99 is thin too: a program that never reads it may fail on any warning."""
-    jobs = pc.min(results["jobs"]).as_py()
+    jobs = _fewest_timed(results)
     if jobs and jobs < _JOBS_NEEDED["p999" if is_wanted else "p99"]:
         weak = "p999 rests" if jobs >= _JOBS_NEEDED["slowdown_p99"] else "p999 and slowdown_p99 rest"
         needed = f"p99.9 needs {_JOBS_NEEDED['p999']:,} in all"
@@ -115,12 +139,37 @@ def warn_of_workload(header: Header, platform: ResolvedPlatform) -> None:
     """Of what was noted when it was generated."""
     for doubt in header.doubts:
         warn(doubt)
+    is_instant = platform.attempts["max_wait"].min() == 0 or platform.attempts["max_queue"].min() < NEVER
+    if platform.is_closed and platform.think[1] == 0 and is_instant:
+        warn(
+            "Users do not think, and calls can be refused at once, so a user who is refused may run through all the "
+            "jobs in a moment. Give [clients] a think time."
+        )
     pace = (header.recipe or {}).get("pace")
     if pace and not platform.can_contend:
         warn(
             f"This workload has {pace}× the load that its trace was measured at, but nothing contends on this "
             "platform, so its latency cannot rise as a real one's may. Give it machines, cores or a maximum."
         )
+
+
+def warn_of_service_limits(platform: ResolvedPlatform, row: dict[str, Any]) -> None:
+    """Where a run on a preset has passed a limit of the real service, which the preset leaves out."""
+    if not platform.platform.extends("aws-lambda"):
+        return
+    advice = "Lambda would refuse calls, and this run did not. Use the platform aws-lambda-limits."
+    if platform.limit == NEVER and (row["peak_in_flight"] or 0) > _LAMBDA_LIMIT:
+        warn(f"{row['peak_in_flight']:,} calls ran at once, past an account's limit of {_LAMBDA_LIMIT:,}. {advice}")
+    if not platform.can_refuse and platform.maximum.min() < NEVER and (row.get("mean_queueing") or 0) >= 1:
+        warn(f"Calls waited at a function's maximum, which is its reserved concurrency. {advice}")
+
+
+def warn_of_long_calls(platform: ResolvedPlatform, columns: Columns) -> None:
+    for preset, (longest, words) in _LONGEST_CALLS.items():
+        if platform.platform.extends(preset) and columns.duration.max() > longest:
+            is_unbounded = (platform.attempts["timeout"] == NEVER) & (columns.function_memory > 0)
+            if (is_unbounded[columns.family] & (columns.duration > longest)).any():
+                warn(f"Some calls run for over {words}. Here they end well: give [calls] a timeout to change that.")
 
 
 def warn_of_cold_beginning(header: Header, results: pa.Table) -> None:

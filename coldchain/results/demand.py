@@ -8,6 +8,7 @@ import numpy as np
 from coldchain.arrays import NEVER, Floats, Ints
 from coldchain.instance.demands import states_of
 from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.platform.timetable import SPEED
 from coldchain.results.bounds import load_of
 from coldchain.results.meter import WindowReader
 from coldchain.results.scope import Scope
@@ -28,7 +29,7 @@ class Demand:
     def add(self, window: WindowReader, first_job: int = 0, first_task: int = 0) -> None:
         """The window's jobs from `first_job` on, whose tasks begin at `first_task`."""
         scope, columns, platform, bounds = self._scope, window.columns, window.platform, window.bounds
-        if not scope.census.span:
+        if scope.is_at_once:
             counted = bounds.all_at_once()
         elif scope.skipped:
             counted = bounds.by_job[first_job:][window.ranks[first_job:] >= scope.skipped]
@@ -41,7 +42,7 @@ class Demand:
         self.slowest_bounds.raise_floor(counted)
         slowest = counted[counted >= self.slowest_bounds.floor]
         self.slowest_bounds.add(slowest, np.zeros((len(slowest), 0)))
-        if not scope.census.span:
+        if not scope.is_paced:
             return
         area, shortest = columns.job_area[first_job:], bounds.shortest[first_task:]
         self.greatest_area = max(self.greatest_area, area.max())
@@ -65,18 +66,21 @@ class Demand:
         return dict.fromkeys(("area", "work"), 0.0) | self.totals.sums()
 
     def offered_load(self, platform: ResolvedPlatform) -> float | None:
-        return self._load(self.sums["area"], platform.total_memory)
+        return self._load(self.sums["area"], platform.total_memory) if self._scope.is_paced else None
 
     def least_load(self, platform: ResolvedPlatform) -> float:
-        """Of memory, of cores or of one family's `maximum`, whichever is highest. Above 1, no scheduler keeps up."""
+        """The highest of those on memory, cores, the `limit` and a `maximum`. Above 1, no scheduler keeps up."""
         census = self._scope.census
-        full_time = (census.total_duration - self._saved_by_family) / platform.concurrency  # of environments
+        time = platform.pools.summed(census.total_duration - self._saved_by_family)
+        full_time = time / platform.concurrency  # of environments
         loads = [
-            self._load((full_time * census.memory).sum(), platform.total_memory),
+            self._load((full_time * platform.pools.memory).sum(), platform.total_memory),
             self._load((full_time / platform.maximum).max(), 1),
+            self._load(time[platform.pools.function_memory > 0].sum(), platform.limit),
         ]
         if platform.machine_cores.max(initial=0) not in (0, NEVER):
-            loads.append(self._load(self.sums["work"], float(platform.machine_cores @ platform.machine_speed)))
+            speeds = np.maximum(platform.machine_speed, max(platform.timetable.values(SPEED), default=0))
+            loads.append(self._load(self.sums["work"], float(platform.machine_cores @ speeds)))
         return max(load or 0.0 for load in loads)
 
     def _load(self, asked: float, supply: float) -> float | None:

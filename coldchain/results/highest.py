@@ -32,6 +32,10 @@ class Highest:
     def merge(self, other: "Highest") -> None:
         self.offer_all(other.values[: other.filled])
 
+    def keep_only(self, count: int) -> None:
+        """Fewer than it began with."""
+        self.count = count
+
     def lowest(self) -> float:
         """Of the `count` highest, once there are that many. It keeps only those."""
         spare = self.filled - self.count

@@ -9,14 +9,17 @@ import numpy as np
 
 from coldchain.arrays import NEVER, Flags, Ints
 from coldchain.instance.columns import Columns
+from coldchain.instance.demands import states_of
 from coldchain.instance.windows import Window
+from coldchain.platform.pools import Pools
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.bounds import Bounds
 from coldchain.results.highest import Highest
 from coldchain.results.job_reader import JobReader
 from coldchain.results.occupancy import Occupancy
 from coldchain.results.records import Records
-from coldchain.results.scope import Scope
+from coldchain.results.scope import Scope, count_from
+from coldchain.results.states import ATTEMPT_OUTCOMES, OK, SKIPPED, WITHDRAWN
 from coldchain.results.summary import PERCENTILES, new_tally
 from coldchain.results.sums import Terms, sum_of
 from coldchain.results.totals import Totals
@@ -34,16 +37,35 @@ class Reading:
     ranks: Ints  # of the jobs, in order of arrival
     since: int  # below 0 in the first window
     until: int  # NEVER in the last
+    pools: Pools
 
     @property
     def latency(self) -> Ints:
-        """By job, and 0 for one that has not ended."""
+        """By job, for those that have an outcome."""
         return np.asarray(self.jobs.latency)
 
     @cached_property
+    def is_over(self) -> Flags:
+        """By job: whether it has its outcome, and no attempt of it remains."""
+        return np.asarray(np.asarray(self.jobs.outcome) != 0)
+
+    @cached_property
+    def is_ok(self) -> Flags:
+        return np.asarray(np.asarray(self.jobs.outcome) == OK)
+
+    @cached_property
     def is_counted(self) -> Flags:
-        """By job: whether it has ended, and came after the warm-up."""
-        return (self.latency > 0) & (self.ranks >= self.jobs.skipped)
+        """By job: whether it is over, and came after the warm-up."""
+        return self.is_over & (self.ranks >= self.jobs.skipped)
+
+    @cached_property
+    def calls(self) -> dict[str, Ints]:
+        """The columns of the attempts, without those of tasks that only wait."""
+        attempts = self.records.attempts()
+        if self.columns.waiting_family < 0:
+            return attempts
+        is_call = self.columns.family[self.records.tasks_of_attempts()] != self.columns.waiting_family
+        return {name: values[is_call] for name, values in attempts.items()}
 
     def of_tasks(self, name: str) -> Ints:
         return np.asarray(getattr(self.records, name))
@@ -53,7 +75,7 @@ class Reading:
 
     def new_environments(self) -> Flags:
         """By environment: whether it was a cold start, made in this window's time."""
-        is_new = self.of_environments("pool") != self.columns.waiting_family
+        is_new = (self.of_environments("pool") != self.pools.waiting) & (self.of_environments("origin") < 0)
         if self.since >= 0:
             return np.asarray(is_new & (self.of_environments("created") > self.since))
         is_new[: self.records.initial] = False
@@ -85,23 +107,38 @@ class WindowReader:
     def __init__(self, window: Window, platform: ResolvedPlatform, scope: Scope, is_whole: bool = False) -> None:
         self.columns, self.platform, self.ranks = window.columns, platform, window.ranks
         self.bounds = Bounds(window.columns, platform, scope.census.first_arrival)
+        pools = platform.pools
         self.jobs = JobReader(window.columns, self.ranks, scope.skipped, self.bounds.path_lengths)
         self.is_whole = is_whole
-        self._occupancy = Occupancy(window.columns, bool(platform.concurrency.max() > 1))
+        self._occupancy = Occupancy(pools.function_memory, bool(platform.concurrency.max() > 1))
         # Where each task has an environment to itself for just its duration, every whole run keeps them as busy.
         self._known_busy = None
-        if self.is_whole and platform.cpu is None and platform.output is None and platform.concurrency.max() == 1:
-            self._known_busy = sum_of(scope.census.total_duration * window.columns.function_memory)
-        self._has_discount = bool(platform.prices["minimum_discount"] and platform.minimum.any())
+        varies = platform.cpu is not None or platform.output is not None or platform.can_fail
+        if self.is_whole and not varies and platform.concurrency.max() == 1:
+            self._known_busy = sum_of(pools.summed(scope.census.total_duration) * pools.function_memory)
+        self._has_discount = bool(
+            platform.prices["minimum_discount"] and (platform.minimum.any() or platform.timetable.changes)
+        )
 
     def memory_times(self, records: Records, since: int, until: int) -> dict[str, Terms]:
-        occupancy = self._occupancy
+        occupancy, attempts = self._occupancy, records.attempts() if self._has_discount or not self._known_busy else {}
         terms = {"held": occupancy.held(records, since, until)}
-        terms["busy"] = self._known_busy or occupancy.busy(records, since, until, False)
+        terms["busy"] = self._known_busy or occupancy.busy(records, attempts, since, until, False)
         if self.platform.prices["bill_setup"]:
             terms["setting up"] = occupancy.setting_up(records, since, until)
         if self._has_discount:
-            terms["permanent busy"] = occupancy.busy(records, since, until, True)
+            terms["permanent busy"] = occupancy.busy(records, attempts, since, until, True)
+        return terms
+
+    def failures(self, records: Records) -> dict[str, Terms]:
+        """The attempts that were tried again, by outcome, and the states of workflows that were never reached."""
+        counts = np.bincount(records.earlier["state"], minlength=WITHDRAWN)[OK:].tolist()
+        terms: dict[str, Terms] = {
+            f"earlier {name}": (count,) for name, count in zip(ATTEMPT_OUTCOMES, counts, strict=False)
+        }
+        if self.platform.prices["state"]:
+            is_skipped = (np.asarray(records.state) == SKIPPED) & (np.asarray(self.jobs.outcome) != 0)[self.columns.job]
+            terms["skipped states"] = sum_of(states_of(self.columns)[is_skipped])
         return terms
 
 
@@ -113,25 +150,32 @@ class Meter:
         self.totals, self.slowest = Totals(), scope.tail()
         self.latencies, self.slowdowns = new_tally(scope.is_binned), Highest(scope.from_p99)
         self.by_family = np.zeros(2 * len(scope.census.memory))  # see JobReader.read
-        self.cold_starts, self.measured_until = 0, -1
+        self.cold_starts = self.conversions = 0
+        self.ok_jobs = 0  # of those that count
+        self.measured_until, self.has_own_setups = -1, False
+        self.figures: dict[str, float] = {}  # that users' rules have gathered
         self.peak_in_flight: int | None = None
         self._settled: tuple[dict[str, int], list[float]] | None = None
 
     def add(self, window: WindowReader, records: Records, now: int = NEVER) -> None:
         """The jobs that have ended by `now`, and the memory used until then. By default the run is over."""
         scope, jobs, since = self._scope, window.jobs, self.measured_until
-        terms = jobs.read(records, min(now, NEVER - 1), self.by_family, self.slowdowns)
+        terms = jobs.read(records, self.by_family, self.slowdowns)
         latencies = jobs.latencies[: jobs.counted]
         if scope.slo is not None:
             terms["misses"] = (int(np.count_nonzero(latencies > scope.slo)),)
-        if scope.census.span:
+        if records.earlier is not None:
+            terms |= window.failures(records)
+        if not scope.is_at_once:
             bounds, area = window.bounds.by_job, window.columns.job_area
             terms |= jobs.waits(bounds, area, scope.quarter_ends, scope.batched, scope.batch_size)
         self.measured_until = jobs.last_end if now == NEVER else now
         self.totals.add(terms | window.memory_times(records, since, self.measured_until))
         self.cold_starts, self.peak_in_flight = records.cold_starts, records.peak_in_flight
+        self.conversions, self.has_own_setups = records.conversions, records.has_own_setups
+        self.ok_jobs += jobs.counted
 
-        if window.is_whole and not scope.is_binned:  # no latency need be kept for later
+        if window.is_whole and jobs.counted and not scope.is_binned:  # no latency need be kept for later
             self.latencies.borrow(latencies)
             percentiles = self._percentiles()
             self._settled = percentiles, jobs.sums_from(records, percentiles["p95"])
@@ -141,7 +185,7 @@ class Meter:
             split = jobs.split(records, self.slowest.floor, scope.skipped)
             self.slowest.add(split[:, 0], split)
         for gauge in self.gauges:
-            gauge.add(Reading(window.columns, records, jobs, window.ranks, since, now))
+            gauge.add(Reading(window.columns, records, jobs, window.ranks, since, now, window.platform.pools))
 
     def merge(self, other: Self) -> None:
         """With the run of other families."""
@@ -151,16 +195,28 @@ class Meter:
             gauge.merge(others)
         self.by_family += other.by_family
         self.cold_starts += other.cold_starts
+        self.ok_jobs += other.ok_jobs
         self.measured_until = max(self.measured_until, other.measured_until)
         self.peak_in_flight = None  # two peaks do not say when they came
 
     def latency_at(self, percent: float) -> int:
         """The least that reaches this percentile. In a histogram, that is its bin's start."""
+        if self.ok_jobs == 0:
+            return NEVER
         return int(self.slowest.tied(np.array(self.latencies.at([percent]))).item())
 
     def tail(self) -> tuple[dict[str, int], list[float]]:
         """The PERCENTILES; and of the jobs at or above p95, their count and the sums of SPLIT."""
-        return self._settled or (self._percentiles(), self.slowest.sums())
+        if self._settled:
+            return self._settled
+        if self.ok_jobs < self._scope.counted:
+            self.slowest.keep_only(count_from(95, self.ok_jobs))
+        return self._percentiles(), self.slowest.sums()
+
+    def slowdown_p99(self) -> float:
+        if self.ok_jobs < self._scope.counted:
+            self.slowdowns.keep_only(count_from(99, self.ok_jobs))
+        return self.slowdowns.lowest()
 
     def _percentiles(self) -> dict[str, int]:
         return dict(zip(PERCENTILES, self.latencies.at(_PERCENTS), strict=True))

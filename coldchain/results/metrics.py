@@ -17,12 +17,15 @@ from coldchain.results.job_reader import SPLIT, fairness
 from coldchain.results.meter import Meter
 from coldchain.results.saturation import effective_jobs, is_saturated
 from coldchain.results.scope import Scope
+from coldchain.results.states import ATTEMPT_OUTCOMES
 from coldchain.results.summary import BIN_ERROR
+from coldchain.units import ABSTRACT, SECOND
 
 _WHOLE, _REAL = pa.int64(), pa.float64()
 PLAIN_PARTS = ("queueing", "cold_start", "execution")
 PLATFORM_PARTS = ("overhead", "transfer", "contention")
 PARTS_OF_LATENCY = (*PLAIN_PARTS, *PLATFORM_PARTS)
+ATTEMPT_COUNTS = [f"attempts_{outcome}" for outcome in ATTEMPT_OUTCOMES]
 SCHEMA = pa.schema(
     [
         ("policy", pa.string()),
@@ -56,13 +59,17 @@ SCHEMA = pa.schema(
         ("slowdown_p99", _REAL),
         ("peak_in_flight", _WHOLE),
         ("fairness", _REAL),
+        ("failed", _REAL),
+        ("goodput", _REAL),
+        *((name, _WHOLE) for name in ("ok_jobs", "abandoned_jobs", *ATTEMPT_COUNTS, "conversions", "users")),
     ]
 )
+NAMES = frozenset(SCHEMA.names)
 TIMES = {
     *("mean", "p50", "p95", "p99", "p999", "max", "p95_bound", "run_length", "keep_alive", "slo"),
     *(name for name in SCHEMA.names if name.startswith(("mean_", "tail_"))),
 }
-SHARES, COSTS = ("cold_share", "slo_misses"), ("cost", "cost_per_30_days")
+SHARES, COSTS = ("cold_share", "slo_misses", "failed"), ("cost", "cost_per_30_days")
 _MEAN_COLUMNS, _TAIL_COLUMNS = ([f"{jobs}_{part}" for part in PARTS_OF_LATENCY] for jobs in ("mean", "tail"))
 _SPLIT_OF = itemgetter(*SPLIT)
 Row = dict[str, Any]
@@ -73,9 +80,13 @@ class Metrics:
 
     def __init__(self, scope: Scope, header: Header, platform: ResolvedPlatform, demand: Demand) -> None:
         self._scope, self._header, self._platform, self._demand = scope, header, platform, demand
-        self._has_prices = any(platform.prices[name] for name in PRICES)
+        self._has_prices = any(platform.prices[name] for name in PRICES) or bool(platform.machine_hour.any())
         self._waiting_family = int(scope.census.family_names.index(WAITING).as_py())
-        self._least_load = demand.least_load(platform) if scope.census.span else 0.0
+        self._least_load = demand.least_load(platform) if scope.is_paced else 0.0
+        self._calls = scope.census.tasks - int(
+            scope.census.family_sizes[self._waiting_family] if self._waiting_family >= 0 else 0
+        )
+        self._rate_unit = 1 if header.time_unit == ABSTRACT else SECOND
         self._constants: Row = {
             "jobs": scope.counted,
             "mean_bound": demand.sums["bound"] / scope.counted,
@@ -91,30 +102,58 @@ class Metrics:
             "platform": platform.platform.name,
             "percentile_error": BIN_ERROR * scope.is_binned,
             "slo": scope.slo,
+            "users": platform.users if platform.is_closed else None,
+            "failed": 0.0,
+            "abandoned_jobs": 0,
+            **dict.fromkeys(ATTEMPT_COUNTS, 0),
+            "attempts_ok": self._calls,
         }
 
     def row(self, meter: Meter) -> Row:
         """The columns of SCHEMA, but for those that say how the run was made."""
         scope, totals, row = self._scope, meter.totals.sums(), self._constants.copy()
-        if scope.census.span:
+        if self._platform.follows_jobs:
+            self._count_failures(row, totals)
+        if not scope.is_at_once:
             row["effective_jobs"] = effective_jobs(scope, totals)
-            row["saturated"] = is_saturated(scope, self._demand, self._least_load, totals)
+            # Work that is refused or cut short is not done, so the load that was offered proves nothing.
+            load = 0.0 if row["attempts_ok"] < self._calls else self._least_load
+            row["saturated"] = scope.is_paced and is_saturated(scope, self._demand, load, totals)
+        if meter.ok_jobs:
+            self._add_latencies(row, meter, totals)
+        if meter.ok_jobs < scope.counted or meter.has_own_setups:  # the bounds are for all jobs, with the usual setups
+            row["mean_bound"] = row["p95_bound"] = None
+        row["ok_jobs"], row["peak_in_flight"], row["conversions"] = (
+            meter.ok_jobs,
+            meter.peak_in_flight,
+            meter.conversions,
+        )
+        row["cold_starts"], row["cold_tasks"] = meter.cold_starts, int(totals["cold tasks"])
+        row["cold_share"] = totals["counted cold tasks"] / totals["counted tasks"] if totals["counted tasks"] else None
+        row["idle_memory_time"] = max(totals["held"] - totals["busy"], 0.0)
+        length = row["run_length"] = meter.measured_until - scope.census.first_arrival
+        row["goodput"] = (scope.census.jobs - totals.get("failed", 0)) / max(length, 1) * self._rate_unit
+        if scope.slo is not None:
+            row["slo_misses"] = (totals["misses"] + scope.counted - meter.ok_jobs) / scope.counted
+        if self._has_prices:
+            totals["billed calls"] = sum(row[name] for name in ATTEMPT_COUNTS) - row["attempts_refused"]
+            row |= costs_of(scope, self._header, self._platform, length, self._demand.sums | totals)
+        return row | meter.figures if meter.figures else row
+
+    def _add_latencies(self, row: Row, meter: Meter, totals: dict[str, float]) -> None:
         percentiles, slowest = meter.tail()
         row.update(percentiles)
-        row["slowdown_p99"], row["peak_in_flight"] = meter.slowdowns.lowest(), meter.peak_in_flight
-        row["fairness"] = fairness(meter.by_family, self._waiting_family)
-        _split(row, _MEAN_COLUMNS, scope.counted, *_SPLIT_OF(totals))
+        row["slowdown_p99"], row["fairness"] = meter.slowdown_p99(), fairness(meter.by_family, self._waiting_family)
+        _split(row, _MEAN_COLUMNS, meter.ok_jobs, *_SPLIT_OF(totals))
         _split(row, _TAIL_COLUMNS, *slowest)
-        row["mean"], row["slowdown"] = totals["latency"] / scope.counted, totals["slowdown"] / scope.counted
-        row["cold_starts"], row["cold_tasks"] = meter.cold_starts, int(totals["cold tasks"])
-        row["cold_share"] = totals["counted cold tasks"] / totals["counted tasks"]
-        row["idle_memory_time"] = max(totals["held"] - totals["busy"], 0.0)
-        row["run_length"] = meter.measured_until - scope.census.first_arrival
-        if scope.slo is not None:
-            row["slo_misses"] = totals["misses"] / scope.counted
-        if self._has_prices:
-            row |= costs_of(scope.census, self._header, self._platform, row["run_length"], self._demand.sums | totals)
-        return row
+        row["mean"], row["slowdown"] = totals["latency"] / meter.ok_jobs, totals["slowdown"] / meter.ok_jobs
+
+    def _count_failures(self, row: Row, totals: dict[str, float]) -> None:
+        row["failed"], row["abandoned_jobs"] = totals["counted failed"] / self._scope.counted, int(totals["abandoned"])
+        row["attempts_ok"] -= int(totals["last skipped"])
+        for outcome in ATTEMPT_OUTCOMES[1:]:
+            row["attempts_ok"] -= int(totals[f"last {outcome}"])
+            row[f"attempts_{outcome}"] = int(totals[f"last {outcome}"] + totals.get(f"earlier {outcome}", 0))
 
 
 def _split(row: Row, columns: list[str], jobs: float, latency: float, *parts: float) -> None:
@@ -128,6 +167,13 @@ def _split(row: Row, columns: list[str], jobs: float, latency: float, *parts: fl
 def to_table(rows: Sequence[Row]) -> pa.Table:
     """A column that a row lacks is null there."""
     return pa.Table.from_struct_array(pa.array(rows, pa.struct(SCHEMA)))
+
+
+def with_own_figures(table: pa.Table, rows: Sequence[Row]) -> pa.Table:
+    """A column for each further name that a row has: a user's metric, or what a user's rule has gathered."""
+    for name in dict.fromkeys(name for row in rows if not row.keys() <= NAMES for name in row if name not in NAMES):
+        table = table.append_column(name, pa.array([row.get(name) for row in rows], _REAL, from_pandas=True))
+    return table
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:

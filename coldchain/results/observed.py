@@ -11,6 +11,8 @@ from coldchain.instance.model import Instance
 from coldchain.instance.parquet_form import Header
 from coldchain.instance.table_form import encode, locate_parents
 from coldchain.percentiles import percentiles_of
+from coldchain.platform.model import Platform
+from coldchain.platform.pools import Pools
 from coldchain.profile.model import Profile
 from coldchain.profile.observations import Observations
 from coldchain.results.blame import BlameGauge
@@ -19,6 +21,7 @@ from coldchain.results.highest import Highest
 from coldchain.results.job_reader import JobReader
 from coldchain.results.meter import Reading
 from coldchain.results.records import Records
+from coldchain.results.states import OK
 from coldchain.results.summary import latency_figures
 from coldchain.units import MEBIBYTES, MICROSECONDS, Amount
 
@@ -35,7 +38,7 @@ def observed_breakdown(profile: Profile, by: str | None, every: Amount | None, b
         warn(f"{profile.path} has no observed latency, so each job counts from its arrival to its last run's end.")
     instance = Instance(_columns(profile, log), Header.checked(_UNITS))
     details, reading = Details.of(instance, by, every, blame), _reading(instance.columns, log)
-    latencies, gauges = reading.latency[reading.latency > 0], details.gauges()
+    latencies, gauges = reading.latency[reading.is_ok], details.gauges()
     for gauge in gauges.values():
         gauge.add(reading)
     tables = {name: gauge.table() for name, gauge in gauges.items()}
@@ -72,16 +75,16 @@ def _reading(columns: Columns, log: Observations) -> Reading:
     is_cold = runs["cold"].fillna(False).to_numpy(bool)
     start = np.maximum(end - columns.duration, release + is_cold)  # a cold call waits, however little
     environment, environments = _environments(columns, log, start)
-    nothing = np.zeros(0, np.int64)
     tasks = {"release": release, "placed": release, "start": start, "end": end, "environment": environment}
-    tasks = {name: values.copy() for name, values in tasks.items()} | {"transfer": nothing, "contention": nothing}
-    records, ranks = Records(tasks, environments, 1), columns.arrival_ranks
+    tasks = {name: values.copy() for name, values in tasks.items()} | {"state": np.full(len(end), OK, np.int32)}
+    records, ranks = Records(tasks, {"arrival": columns.arrival.copy()}, environments, 1), columns.arrival_ranks
     jobs = JobReader(columns, ranks, 0, np.ones_like(ranks))
-    jobs.read(records, NEVER - 1, np.zeros(2 * len(columns.memory)), Highest(1))
+    jobs.read(records, np.zeros(2 * len(columns.memory)), Highest(1))
     if latencies is not None:  # a caller may have had its reply before the job's last run ended, or never
         seen = latencies.round().clip(lower=1).reindex(columns.job_ids.to_pandas(), fill_value=0)
         np.asarray(jobs.latency)[:] = seen.to_numpy(np.int64)
-    return Reading(columns, records, jobs, ranks, -1, NEVER)
+        np.asarray(jobs.outcome)[seen.to_numpy() == 0] = 0
+    return Reading(columns, records, jobs, ranks, -1, NEVER, Pools.of(Platform(), Instance(columns)))
 
 
 def _environments(columns: Columns, log: Observations, start: Ints) -> tuple[Ints, dict[str, Ints]]:
@@ -94,4 +97,4 @@ def _environments(columns: Columns, log: Observations, start: Ints) -> tuple[Int
     np.maximum.at(ready, environment[cold.index], start[cold.index])
     family, nothing = np.append(0, columns.family[firsts.index]).astype(np.int32), np.zeros(len(ready), np.int32)
     times = {"created": created, "ready": ready, "removed": ready}
-    return environment, {"pool": family, "machine": nothing, "permanent": nothing, **times}
+    return environment, {"pool": family, "machine": nothing, "permanent": nothing, "origin": nothing - 1, **times}

@@ -15,13 +15,13 @@ cpdef spread_spans(const int64_t[:] starts, const int64_t[:] ends, const int64_t
 @cython.final
 cdef class Occupancy:
     cdef int64_t[::1] memory
-    cdef int[::1] family
     cdef bint overlapping
 
     cpdef tuple held(self, Records records, int64_t since, int64_t until)
     cpdef tuple setting_up(self, Records records, int64_t since, int64_t until)
-    cpdef tuple busy(self, Records records, int64_t since, int64_t until, bint only_permanent)
-    @cython.locals(order=int64_t[::1], covered=int64_t[::1])
-    cdef tuple _busy_overlapping(self, Records records, int64_t since, int64_t until, bint only_permanent)
+    @cython.locals(release=int64_t[:], start=int64_t[:], end=int64_t[:], environment=cython.int[:], order=int64_t[::1],
+                   covered=int64_t[::1], first=int64_t, last=int64_t, row=Py_ssize_t)
+    cpdef tuple busy(self, Records records, attempts, int64_t since, int64_t until, bint only_permanent)
+    cdef tuple _between(self, Records records, int64_t[:] starts, int64_t[:] ends, int64_t since, int64_t until)
     @cython.locals(latest=int64_t[::1])
-    cdef _by_start(self, Records records)
+    cdef _by_start(self, Records records, int64_t[:] start, int[:] environment)

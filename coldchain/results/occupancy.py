@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from coldchain.arrays import NEVER, Ints, blank, view
-from coldchain.instance.columns import Columns
-from coldchain.results.records import Records
+from coldchain.results.records import Records, Table
 from coldchain.results.sums import Sum, Terms
 
 
@@ -40,65 +39,52 @@ def spread_spans(
 
 
 class Occupancy:
-    def __init__(self, columns: Columns, overlapping: bool) -> None:
-        self.memory: memoryview = view(columns.function_memory, np.int64)  # by family
-        self.family: memoryview = view(columns.family, np.int32)  # by task
+    def __init__(self, memory: Ints, overlapping: bool) -> None:
+        self.memory: memoryview = view(memory, np.int64)  # by pool
         self.overlapping = overlapping  # whether an environment can run several tasks at once
 
     def held(self, records: Records, since: int, until: int) -> Terms:
         """From when each is set up, until it is removed."""
-        total, exact = Sum(), 0.0
-        for entry in range(records.environments):
-            time = max(min(records.removed[entry], until) - max(records.ready[entry], since), 0)
-            exact = _added(total, exact, 1.0 * self.memory[records.pool[entry]] * time)
-        total.add(exact)
-        return total.terms()
+        return self._between(records, records.ready, records.removed, since, until)
 
     def setting_up(self, records: Records, since: int, until: int) -> Terms:
-        """From when each is created, until it is set up."""
+        """From when each is created, until it is set up or lost."""
+        return self._between(records, records.created, records.ready, since, until)
+
+    def busy(self, records: Records, attempts: Table, since: int, until: int, only_permanent: bool) -> Terms:
+        """While each runs any attempt."""
+        release: Any = attempts["release"].data
+        start: Any = attempts["start"].data
+        end: Any = attempts["end"].data
+        environment: Any = attempts["environment"].data
+        order: memoryview = view(self._by_start(records, start, environment), np.int64)
+        covered: memoryview = blank(records.environments if self.overlapping else 0, np.int64)  # until when, by each
+        total, exact = Sum(), 0.0
+        for position in range(len(start)):
+            row = order[position] if len(order) else position
+            first, last, entry = max(start[row], since), min(end[row], until), environment[row]
+            if first >= last or release[row] == NEVER or (only_permanent and not records.permanent[entry]):
+                continue
+            if self.overlapping:
+                first, covered[entry] = max(first, covered[entry]), max(last, covered[entry])
+            exact = _added(total, exact, 1.0 * self.memory[records.pool[entry]] * max(last - first, 0))
+        total.add(exact)
+        return total.terms()
+
+    def _between(self, records: Records, starts: Any, ends: Any, since: int, until: int) -> Terms:
         total, exact = Sum(), 0.0
         for entry in range(records.environments):
-            time = max(min(records.ready[entry], until) - max(records.created[entry], since), 0)
+            time = max(min(ends[entry], records.removed[entry], until) - max(starts[entry], since), 0)
             exact = _added(total, exact, 1.0 * self.memory[records.pool[entry]] * time)
         total.add(exact)
         return total.terms()
 
-    def busy(self, records: Records, since: int, until: int, only_permanent: bool) -> Terms:
-        """While each runs any task."""
-        if self.overlapping:
-            return self._busy_overlapping(records, since, until, only_permanent)
-        total, exact = Sum(), 0.0
-        for task in range(len(records.start)):
-            time = min(records.end[task], until) - max(records.start[task], since)
-            if time > 0 and records.release[task] != NEVER:
-                if only_permanent and not records.permanent[records.environment[task]]:
-                    continue
-                exact = _added(total, exact, 1.0 * self.memory[self.family[task]] * time)
-        total.add(exact)
-        return total.terms()
-
-    def _busy_overlapping(self, records: Records, since: int, until: int, only_permanent: bool) -> Terms:
-        order: memoryview = view(self._by_start(records), np.int64)
-        covered: memoryview = blank(records.environments, np.int64)  # until when each is known to be busy
-        total, exact = Sum(), 0.0
-        for position in range(len(records.start)):
-            task = order[position] if len(order) else position
-            if records.start[task] < until and records.release[task] != NEVER:
-                entry, end = records.environment[task], min(records.end[task], until)
-                if only_permanent and not records.permanent[entry]:
-                    continue
-                time = max(end - max(records.start[task], covered[entry], since), 0)
-                exact = _added(total, exact, 1.0 * self.memory[records.pool[entry]] * time)
-                covered[entry] = max(covered[entry], end)
-        total.add(exact)
-        return total.terms()
-
-    def _by_start(self, records: Records) -> Ints:
-        """The tasks in order of start. It is empty if the rows already have each environment's in that order."""
-        latest: memoryview = blank(records.environments, np.int64)
-        for task in range(len(records.start)):
-            if records.start[task] != NEVER:
-                if records.start[task] < latest[records.environment[task]]:
-                    return np.argsort(np.asarray(records.start), kind="stable")
-                latest[records.environment[task]] = records.start[task]
+    def _by_start(self, records: Records, start: Any, environment: Any) -> Ints:
+        """The attempts in order of start. It is empty if each environment's are in that order, or cannot overlap."""
+        latest: memoryview = blank(records.environments if self.overlapping else 0, np.int64)
+        for row in range(len(start) if self.overlapping else 0):
+            if start[row] != NEVER:
+                if start[row] < latest[environment[row]]:
+                    return np.argsort(np.asarray(start), kind="stable")
+                latest[environment[row]] = start[row]
         return np.zeros(0, np.int64)

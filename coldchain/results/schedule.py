@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from coldchain.arrays import NEVER, Ints
+from coldchain.arrays import Flags, Ints
 from coldchain.display import as_html
 from coldchain.distributions import distributions, in_readable_units
 from coldchain.files.atomic import replacing_folder
@@ -18,18 +18,18 @@ from coldchain.files.versions import FileFormat
 from coldchain.percentiles import percentiles_of
 from coldchain.platform.model import describe_cluster
 from coldchain.results.blame import checked_percentile, most_to_blame, parts_of
-from coldchain.results.job_reader import SPLIT
-from coldchain.results.meter import Reading
-from coldchain.results.metrics import PLAIN_PARTS, PLATFORM_PARTS
+from coldchain.results.metrics import PLATFORM_PARTS
+from coldchain.units import format_share
 
-FORMAT = FileFormat("schedule", 3)
+FORMAT = FileFormat("schedule", 4)
 _TABLES = ("tasks", "environments", "jobs")
 _KEYS = {"policy": str, "machines": int | None, "time_unit": str, "memory_unit": str, "instance_hash": str}
 # Version 1 knew only the plain platform, on which these columns have one value.
-_SINCE_VERSION_2: dict[str, dict[str, Any]] = {
-    "tasks": dict.fromkeys(PLATFORM_PARTS, 0),
-    "environments": {"initial": False, "permanent": False},
-    "jobs": dict.fromkeys(PLATFORM_PARTS, 0),
+# Before version 4, nothing could fail.
+_ADDED_COLUMNS: dict[str, dict[str, Any]] = {
+    "tasks": {**dict.fromkeys(PLATFORM_PARTS, 0), "outcome": "ok", "attempts": 1, "retrying": 0},
+    "environments": {"initial": False, "permanent": False, "converted_from": None},
+    "jobs": {**dict.fromkeys(PLATFORM_PARTS, 0), "outcome": "ok"},
 }
 
 
@@ -46,14 +46,17 @@ class Schedule:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         metadata = FORMAT.read_json(Path(path), _KEYS)
-        frames = [_as_frame(FORMAT.read_table(Path(path, f"{name}.parquet"))) for name in _TABLES]
-        for frame, added in zip(frames, _SINCE_VERSION_2.values(), strict=True):
-            for column in [column for column in added if column not in frame]:
-                frame[column] = added[column]
-        tasks, environments, jobs = frames
-        if not Path(path, "attempts.parquet").exists():  # before version 3, which records `placed`
-            return cls(tasks, environments, jobs, metadata, _attempts(tasks, pd.array([None] * len(tasks), "Int64")))
-        return cls(tasks, environments, jobs, metadata, _as_frame(FORMAT.read_table(Path(path, "attempts.parquet"))))
+        tasks, environments, jobs = (_read_table(Path(path), name) for name in _TABLES)
+        if "family" not in tasks:  # before version 4, each environment served one
+            tasks["family"] = environments["family"].array.take(tasks["environment"].to_numpy())
+        has_attempts = Path(path, "attempts.parquet").exists()  # since version 3, which records `placed`
+        return cls(
+            tasks,
+            environments,
+            jobs,
+            metadata,
+            _read_table(Path(path), "attempts") if has_attempts else _sole_attempts(tasks),
+        )
 
     def save(self, path: str | Path) -> None:
         """Write the schedule's folder, atomically."""
@@ -66,29 +69,41 @@ class Schedule:
 
         Overhead, transfer and contention have a column only if the run had any.
         """
-        jobs = self.jobs[self.jobs["counted"]]
-        floor = percentiles_of(self.latencies().copy(), [checked_percentile(percentile)])[0]
+        jobs, percent = self.jobs[self.jobs["counted"] & self._is_ok()], checked_percentile(percentile)
+        floor = percentiles_of(self.latencies().copy(), [percent])[0] if len(jobs) else 0
         slow = jobs.loc[jobs["latency"] >= floor, "job"]
         path = self.tasks[self.tasks["critical"] & self.tasks["job"].isin(slow)]
-        environments = self.environments.iloc[path["environment"].to_numpy()]
-        times = {name: path[name].to_numpy() for name in ("release", "start", "end", *PLATFORM_PARTS)}
-        parts = parts_of(times | {name: environments[name].to_numpy() for name in ("created", "ready")})
-        sums = pd.DataFrame(parts).groupby(environments["family"].to_numpy(str)).sum()
+        environments = self.environments.iloc[path["environment"].to_numpy(np.int64)]
+        times = {name: path[name].to_numpy(np.int64) for name in ("release", "start", "end", *PLATFORM_PARTS)}
+        times["retrying"] = np.asarray(path.get("retrying", 0), np.int64)
+        parts = parts_of(times | {name: environments[name].to_numpy(np.int64) for name in ("created", "ready")})
+        sums = pd.DataFrame(parts).groupby((path if "family" in path else environments)["family"].to_numpy(str)).sum()
         unused = [part for part in PLATFORM_PARTS if not self.tasks[part].any()]
         return most_to_blame(sums.drop(columns=unused), len(slow), top)
 
     def latencies(self) -> Ints:
-        """Of the jobs after the warm-up."""
-        return np.asarray(self.jobs["latency"][self.jobs["counted"]])
+        """Of the jobs after the warm-up that ended well."""
+        return np.asarray(self.jobs["latency"][self.jobs["counted"] & self._is_ok()])
+
+    @property
+    def failed(self) -> float:
+        """The share of the jobs after the warm-up that did not end well."""
+        return float((~self._is_ok())[self.jobs["counted"].to_numpy()].mean())
+
+    def _is_ok(self) -> Flags:
+        return np.asarray(self.jobs["outcome"] == "ok") if "outcome" in self.jobs else np.ones(len(self.jobs), bool)
 
     def distributions(self) -> pd.DataFrame:
         return distributions({"latency": self.latencies()})
 
     def headline(self) -> str:
         where = describe_cluster(self.metadata["machines"], self.metadata.get("platform_name"))
+        failed = (
+            f"; {format_share(self.failed)} of the jobs failed, and latencies are of the rest" if self.failed else ""
+        )
         return (
             f"A schedule of {self.metadata['policy']} on {where}: "
-            f"{len(self.tasks):,} tasks in {len(self.environments):,} environments"
+            f"{len(self.tasks):,} tasks in {len(self.environments):,} environments{failed}"
         )
 
     def _repr_html_(self) -> str:
@@ -106,79 +121,17 @@ def write_into(folder: Path, schedule: Schedule) -> None:
     FORMAT.write_json(folder / "schedule.json", schedule.metadata)
 
 
-def as_schedule(reading: Reading, metadata: dict[str, Any]) -> Schedule:
-    """A copy of the records of a run that was one window."""
-    split = reading.jobs.split(reading.records, 0, 0)
-    tables = _tasks(reading), _environments(reading), _jobs(reading, split)
-    tasks, environments, jobs = (_as_frame(pa.table(columns)) for columns in tables)
-    return Schedule(tasks, environments, jobs, metadata, _attempts(tasks, reading.of_tasks("placed").copy()))
-
-
-def _attempts(tasks: pd.DataFrame, placed: Any) -> pd.DataFrame:
-    """No call fails, so each task has one."""
-    attempts = tasks[["job", "task", "environment", "release", "start", "end"]]
-    attempts.insert(2, "attempt", 0)
-    attempts.insert(5, "placed", placed)
-    return attempts.assign(outcome=pd.Categorical.from_codes(np.zeros(len(tasks), np.int8), pd.Index(["ok"])))
-
-
-def _tasks(reading: Reading) -> dict[str, Any]:
-    columns = reading.columns
-    release, start, end, environment, transfer, contention = (
-        reading.of_tasks(name).astype(np.int64)
-        for name in ("release", "start", "end", "environment", "transfer", "contention")
-    )
-    unblocked, children = columns.arrival[columns.job], np.repeat(np.arange(len(end)), np.diff(columns.parent_start))
-    np.maximum.at(unblocked, children, end[columns.parents])
-    return {
-        "job": columns.job_ids.take(columns.job),
-        "task": columns.task_ids,
-        "machine": reading.of_environments("machine").astype(np.int64)[environment],
-        "environment": environment,
-        "start": start,
-        "end": end,
-        "cold": np.array(reading.jobs.is_cold, bool),
-        "release": release,
-        "critical": reading.jobs.marked_tasks(),
-        "overhead": release - unblocked,
-        "transfer": transfer if len(transfer) else np.zeros_like(unblocked),
-        "contention": contention if len(contention) else np.zeros_like(unblocked),
-    }
-
-
-def _environments(reading: Reading) -> dict[str, Any]:
-    family, machine, created, ready, removed, permanent = (
-        reading.of_environments(name).astype(np.int64)
-        for name in ("pool", "machine", "created", "ready", "removed", "permanent")
-    )
-    return {
-        "environment": np.arange(len(ready)),
-        "family": reading.columns.family_names.take(family),
-        "machine": machine,
-        "created": created,
-        "ready": ready,
-        "removed": pa.array(removed, mask=removed == NEVER),
-        "initial": np.arange(len(ready)) < reading.records.initial,
-        "permanent": permanent.astype(bool),
-    }
-
-
-def _jobs(reading: Reading, split: Ints) -> dict[str, Any]:
-    parts = dict(zip(SPLIT, split.T, strict=True)) | {"queueing": split[:, 0] - split[:, 1:].sum(axis=1)}
-    return {
-        "job": reading.columns.job_ids,
-        "arrival": reading.columns.arrival,
-        **{part: parts[part] for part in ("latency", *PLAIN_PARTS)},
-        "counted": reading.is_counted,
-        **{part: parts[part] for part in PLATFORM_PARTS},
-    }
-
-
 def lanes(tasks: pd.DataFrame) -> Ints:
     """For drawing: each task's lane in its environment, from 0, such that no two in a lane overlap."""
     found = np.zeros(len(tasks), np.int64)
     in_use: dict[int, list[tuple[int, int]]] = {}
-    rows = tasks[["start", "end", "environment"]].assign(row=np.arange(len(tasks))).sort_values("start")
+    rows = (
+        tasks[["start", "end", "environment"]]
+        .assign(row=np.arange(len(tasks)))
+        .dropna()
+        .astype(np.int64)
+        .sort_values("start")
+    )
     for start, end, environment, row in rows.to_numpy().tolist():
         ends = in_use.setdefault(environment, [])
         found[row] = lane = heapq.heappop(ends)[1] if ends and ends[0][0] <= start else len(ends)
@@ -186,8 +139,27 @@ def lanes(tasks: pd.DataFrame) -> Ints:
     return found
 
 
-def _as_frame(table: pa.Table) -> pd.DataFrame:
+def as_frame(table: pa.Table) -> pd.DataFrame:
+    """Whole numbers that may be missing stay whole, since as floats large times would lose digits."""
     frame: pd.DataFrame = table.to_pandas()
-    if "removed" in frame:  # as floats, large times would lose digits
-        frame["removed"] = table["removed"].to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type == pa.int64() and (column.null_count or name in ("removed", "converted_from")):
+            frame[name] = column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
     return frame
+
+
+def _read_table(folder: Path, name: str) -> pd.DataFrame:
+    table = FORMAT.read_table(folder / f"{name}.parquet")
+    for column, value in _ADDED_COLUMNS.get(name, {}).items():
+        if column not in table.column_names:
+            table = table.append_column(
+                column, pa.repeat(pa.scalar(value, pa.int64() if value is None else None), len(table))
+            )
+    return as_frame(table)
+
+
+def _sole_attempts(tasks: pd.DataFrame) -> pd.DataFrame:
+    attempts = tasks[["job", "task", "environment", "release", "start", "end", "outcome"]]
+    attempts.insert(2, "attempt", 0)
+    attempts.insert(5, "placed", pd.Series(None, tasks.index, "Int64"))
+    return attempts

@@ -19,13 +19,23 @@ class Scope:
     skipped: int  # the first jobs by arrival, which the latencies leave out
     is_binned: bool  # whether there are too many jobs for exact percentiles
     slo: int | None  # a job that takes longer misses
+    is_closed: bool  # whether users decide when jobs arrive
 
     @classmethod
-    def of(cls, census: Census, warmup: float, slo: int | None) -> Self:
+    def of(cls, census: Census, warmup: float, slo: int | None, is_closed: bool = False) -> Self:
         """Jobs that all come at once have no warm-up."""
-        warmup = warmup if census.span else 0.0
+        warmup = warmup if census.span or is_closed else 0.0
         skipped = min(int(warmup * census.jobs + 1e-9), census.jobs - 1)
-        return cls(census, warmup, skipped, census.jobs > limits.EXACT_JOBS, slo)
+        return cls(census, warmup, skipped, census.jobs > limits.EXACT_JOBS, slo, is_closed)
+
+    @property
+    def is_at_once(self) -> bool:
+        return not (self.census.span or self.is_closed)
+
+    @property
+    def is_paced(self) -> bool:
+        """Whether jobs arrive over a span that is known beforehand."""
+        return self.census.span > 0 and not self.is_closed
 
     @cached_property
     def counted(self) -> int:
@@ -52,8 +62,12 @@ class Scope:
     @cached_property
     def from_p95(self) -> int:
         """How many of the counted jobs are at or above it, ties aside."""
-        return int(self.counted - nearest_rank(95, self.counted))
+        return count_from(95, self.counted)
 
     @cached_property
     def from_p99(self) -> int:
-        return int(self.counted - nearest_rank(99, self.counted))
+        return count_from(99, self.counted)
+
+
+def count_from(percent: float, jobs: int) -> int:
+    return int(jobs - nearest_rank(percent, jobs))

@@ -106,6 +106,8 @@ class Histogram:
         return [self._greatest if last else value for value, last in zip(found, is_last, strict=True)]
 
     def by_group(self, percents: Sequence[float], counts: Ints) -> Values:
+        if not counts.any():
+            return np.zeros((0, len(percents)), np.int64)
         self._pool()
         keys = self._keys[0][np.searchsorted(self._counts[0].cumsum(), _ranks_by_group(percents, counts), "right")]
         return np.minimum(_value_at(keys & (1 << _BIN_BITS) - 1, 1).astype(np.int64), self._greatest)
@@ -159,6 +161,11 @@ class Tail:
         self._counts += other._counts
         self._rows += other._rows
         self.floor = max(self.floor, other.floor)
+
+    def keep_only(self, size: int) -> None:
+        """Fewer than it began with, once all have been added."""
+        self._size = size
+        self._prune()
 
     def lowest(self) -> int:
         if len(self._values) > 1:

@@ -1,6 +1,6 @@
 """What happened in each interval of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,12 +27,15 @@ class Intervals:
     length: int
     count: int
     is_binned: bool
+    is_open: bool = False  # whether the last arrival is not known beforehand, so that `count` grows
 
     @classmethod
-    def of(cls, census: Census, every: Amount, time_unit: str) -> Self:
+    def of(cls, census: Census, every: Amount, time_unit: str, is_closed_loop: bool) -> Self:
         length = TIME.parse(every, time_unit, "every")
         if length == 0:
             raise ColdchainError("every is the length of an interval, and must be above zero.")
+        if is_closed_loop:
+            return cls(census.first_arrival, length, 1, census.jobs > limits.EXACT_JOBS, is_open=True)
         if census.span == 0:
             warn("All jobs arrive at once, so the timeline has only its first interval.")
         count = census.span // length + 1
@@ -64,25 +67,30 @@ class TimelineGauge:
         self._last_end = 0
 
     def add(self, reading: Reading) -> None:
-        intervals, columns, has_ended = self._intervals, reading.columns, reading.latency > 0
-        ended = slice(None) if has_ended.all() else has_ended
-        self._latencies.add(intervals.number_of(columns.arrival[ended]), reading.latency[ended])
-        family, created, removed = map(reading.of_environments, ("pool", "created", "removed"))
+        arrival = np.asarray(reading.records.arrival)
+        if self._intervals.is_open:
+            self._extend_to(int(arrival.max()) if reading.until == NEVER else reading.until)
+        intervals, calls = self._intervals, reading.calls
+        self._latencies.add(intervals.number_of(arrival), reading.latency, reading.is_over, reading.is_ok)
+        pool, created, removed = map(reading.of_environments, ("pool", "created", "removed"))
         started = intervals.number_of(created[reading.new_environments()])
         self._cold_starts += np.bincount(started[started < intervals.count], minlength=intervals.count)
 
-        release, placed, end = map(reading.of_tasks, ("release", "placed", "end"))
-        if reading.until != NEVER:
-            placed = np.where(reading.of_tasks("start") == NEVER, NEVER, placed)
-        if columns.waiting_family >= 0:
-            release, placed, end = (times[columns.family != columns.waiting_family] for times in (release, placed, end))
-        self._areas[0] += intervals.covered(release, placed, None, reading.since, reading.until)
-        self._areas[1] += intervals.covered(placed, end, None, reading.since, reading.until)
-        self._last_end, memory = max(self._last_end, reading.jobs.last_end), columns.function_memory[family]
+        dequeued = calls["placed"] if reading.records.earlier is None else np.minimum(calls["placed"], calls["end"])
+        self._areas[0] += intervals.covered(calls["release"], dequeued, None, reading.since, reading.until)
+        self._areas[1] += intervals.covered(calls["placed"], calls["end"], None, reading.since, reading.until)
+        self._last_end, memory = max(self._last_end, reading.jobs.last_end), reading.pools.function_memory[pool]
         if reading.until == NEVER:
             self._lasting.append((created.copy(), removed.copy(), memory, reading.since))
         else:
             self._areas[2:] += self._held(created, removed, memory, reading.since, reading.until)
+
+    def _extend_to(self, time: int) -> None:
+        count = max((time - self._intervals.first) // self._intervals.length + 1, self._intervals.count)
+        limits.require_within("Intervals (give a longer --every)", count, _MOST_INTERVALS)
+        more, self._intervals = (0, count - self._intervals.count), replace(self._intervals, count=count)
+        self._cold_starts, self._areas = np.pad(self._cold_starts, more), np.pad(self._areas, ((0, 0), more))
+        self._latencies.extend(count)
 
     def _held(self, created: Ints, removed: Ints, memory: Ints, since: int, until: int) -> Floats:
         """Of environments, and of their memory."""
@@ -98,15 +106,16 @@ class TimelineGauge:
         self._last_end = max(self._last_end, other._last_end)
 
     def table(self) -> pd.DataFrame:
-        """A row for each interval. Latencies are of the jobs that arrived in it, and LEVELS are its means."""
+        """A row for each interval. Its LEVELS are means, and the rest is of the jobs that arrived in it."""
         intervals, counts = self._intervals, self._latencies.counts
-        columns = {"start": np.arange(intervals.count) * intervals.length, "jobs": counts}
-        for name, values in self._latencies.figures("p95", "p99").items():
-            columns[name] = np.full(intervals.count, np.nan)
-            columns[name][counts > 0] = values
+        numbers = np.arange(intervals.count)
+        columns = {"start": numbers * intervals.length, "jobs": counts}
+        columns |= {name: own.astype(float) for name, own in self._latencies.figures(numbers, "p95", "p99").items()}
         areas = self._areas.copy()
         for environments in self._lasting:
             areas[2:] += self._held(*environments, self._last_end)
         lengths = (self._last_end - intervals.first - columns["start"]).clip(1, intervals.length)
         levels = dict(zip(LEVELS, areas / lengths, strict=True))
-        return pd.DataFrame(columns | {"cold_starts": self._cold_starts} | levels)
+        return pd.DataFrame(
+            columns | {"cold_starts": self._cold_starts} | levels | {"failed": self._latencies.failed_shares(numbers)}
+        )

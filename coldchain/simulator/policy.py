@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -77,6 +77,7 @@ PARTS: dict[str, dict[str, Any]] = {
         "hermod": routers.Hermod,
         "near-inputs": routers.NearInputs,
         "quickest": routers.Quickest,
+        "round-robin": routers.RoundRobin,
         "activator": activator.Activator,
     },
     "scaling": {"on-demand": steering.OnDemand, "orion": orion.Orion, "kpa": autoscaler.Autoscaler},
@@ -149,15 +150,17 @@ class Policy:
             raise ColdchainError(
                 f"Knative's autoscaler alone removes environments, so it takes no {_label(self.parts['keep-alive'])}."
             )
+        if self.traits.autoscales and self.traits.binds:
+            raise ColdchainError(
+                f"{self.parts['routing']} makes a task wait for one machine, where Knative's autoscaler may never "
+                "start an environment. Keep one."
+            )
         object.__setattr__(self, "name", name or _canonical_name(self.parts))
 
     @cached_property
     def traits(self) -> Traits:
         """Of each kind, the first that any of its parts has."""
-        by_kind = zip(*(self.traits_of(decision) for decision in self.parts), strict=True)
-        return Traits._make(
-            next((one for one in own if one != usual), usual) for own, usual in zip(by_kind, Traits(), strict=True)
-        )
+        return _combined(tuple(map(self.traits_of, self.parts)))
 
     def traits_of(self, decision: str) -> Traits:
         part = self.parts[decision]
@@ -183,6 +186,12 @@ class Policy:
         """The paper's 90 policies, and `ow`."""
         choices = ("fifo ef sjf sw rt", "lru min-time min-family", "nowait wait", "def start stbr")
         return [cls(*parts) for parts in product(*(names.split() for names in choices))] + [cls("ow")]
+
+
+@cache
+def _combined(traits: tuple[Traits, ...]) -> Traits:
+    by_kind = zip(zip(*traits, strict=True), Traits(), strict=True)
+    return Traits._make(next((one for one in own if one != usual), usual) for own, usual in by_kind)
 
 
 def as_policies(policies: Any, folder: Path = Path()) -> list[Policy]:

@@ -14,7 +14,7 @@ from coldchain.files.atomic import replacing_folder
 from coldchain.files.outputs import require_free
 from coldchain.instance.file_stream import stream_file
 from coldchain.instance.model import Instance, InstanceLike, as_instance
-from coldchain.instance.stream import STREAMED_FROM, Stream, with_all_families
+from coldchain.instance.stream import STREAMED_FROM, Stream
 from coldchain.instance.windows import is_in_order
 from coldchain.platform.model import PlatformLike
 from coldchain.platform.warm_start import with_warm_start
@@ -23,7 +23,7 @@ from coldchain.profile.observations import Observations
 from coldchain.results.breakdown import Breakdown, Details, Tables
 from coldchain.results.caveats import warn_of_caveats, warn_of_cold_beginning, warn_of_rare_tail
 from coldchain.results.meter import LastReading
-from coldchain.results.metrics import Row, to_frame, to_table
+from coldchain.results.metrics import Row, to_frame, to_table, with_own_figures
 from coldchain.results.observed import observed_breakdown
 from coldchain.results.schedule import Schedule, write_into
 from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, Part, Policy, policies_for, require_applicable
@@ -128,7 +128,7 @@ def _simulated(
         require_applicable(policy, bool(setting.platform.keys.get("machines")), workload.time_unit)
     if warm_from is not None:
         setting = _begun_warm(setting, workload, chosen, warm_from)
-    details = Details.of(workload, *asked) if asked else Details()
+    details = Details.of(workload, *asked, setting.platform) if asked else Details()
     if is_spread and isinstance(workload, Stream):
         spread = SpreadSimulator(workload, setting, chunk or CHUNK)
         with spread.on_workers(chosen, scheduler, workers):
@@ -141,7 +141,8 @@ def _simulated(
             runs = [simulator.detailed(policy, details) for policy in chosen]
         else:
             runs = _run_and_store(simulator, chosen, details, Path(schedule))
-    table = to_table([row for row, _ in runs])
+    rows = [row for row, _ in runs]
+    table = with_own_figures(to_table(rows), rows)
     warn_of_caveats(table)
     warn_of_rare_tail(table, is_wanted=asked is not None)
     if warm_from is None:
@@ -182,7 +183,7 @@ def _begun_warm(setting: Setting, workload: Instance | Stream, policies: list[Po
     if not (observed.has_cold or observed.has_environments):
         raise ColdchainError("warm-from needs a log that says which calls were cold, or names their environments.")
     is_autoscaled = all(policy.is_autoscaled for policy in policies)
-    platform, warm = with_warm_start(setting.platform, with_all_families(workload), observed, is_autoscaled)
+    platform, warm = with_warm_start(setting.platform, workload, observed, is_autoscaled)
     if warm == 0:
         warn("The log shows no warm environment of this instance's families, so the run begins with none.")
     return replace(setting, platform=platform)

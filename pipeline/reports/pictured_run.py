@@ -75,7 +75,7 @@ class _Latencies:
         self.counted: list[Ints] = []
 
     def add(self, reading: Reading) -> None:
-        self.counted.append(reading.latency[reading.is_counted])
+        self.counted.append(reading.latency[reading.is_counted & reading.is_ok])
 
     def merge(self, other: Self) -> None:
         self.counted += other.counted

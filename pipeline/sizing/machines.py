@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pandas as pd
 
+from coldchain.errors import NoRoomError
 from coldchain.instance.stream import Workload
-from coldchain.platform.resolved import NoRoomError
 from coldchain.results.caveats import warn_of_caveats
 from coldchain.results.metrics import SCHEMA, Row, to_table
 from coldchain.simulator.policy import Policy

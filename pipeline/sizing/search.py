@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from coldchain.platform.resolved import NoRoomError
+from coldchain.errors import NoRoomError
 from coldchain.results.cost import SAME_COST
 from pipeline.sizing.offers import Offers, Prober
 from pipeline.sizing.trials import Choice, TrialResult, Trials

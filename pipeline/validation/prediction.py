@@ -91,7 +91,7 @@ class _Seen:
         self.cold_starts: list[Ints] = []
 
     def add(self, reading: Reading) -> None:
-        self.latencies.append(reading.latency[reading.latency > 0])
+        self.latencies.append(reading.latency[reading.is_ok])
         is_seen = reading.new_environments()
         if reading.since < 0 and reading.until == NEVER:  # a stream's cold starts are compared with no log's
             is_seen &= _would_be_logged(reading, self._log)

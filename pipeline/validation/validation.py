@@ -14,7 +14,7 @@ from coldchain.files.atomic import replacing_folder
 from coldchain.files.outputs import require_free
 from coldchain.instance.columns import WAITING
 from coldchain.instance.model import Instance, InstanceLike
-from coldchain.instance.stream import Stream, Workload, with_all_families
+from coldchain.instance.stream import Stream, Workload
 from coldchain.platform.model import Platform, PlatformLike
 from coldchain.platform.warm_start import with_warm_start
 from coldchain.profile.model import Profile, ProfileLike, as_profile
@@ -117,7 +117,7 @@ def _replay(
 def _begun_warm(
     platform: Platform, policy: Policy, instance: Workload, observed: Observations, notes: list[str]
 ) -> Platform:
-    platform, warm = with_warm_start(platform, with_all_families(instance), observed, policy.is_autoscaled)
+    platform, warm = with_warm_start(platform, instance, observed, policy.is_autoscaled)
     if warm:
         notes.append(f"The replay begins with the environments that the log shows were already warm: {warm:,}.")
     return platform

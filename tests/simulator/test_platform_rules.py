@@ -10,7 +10,7 @@ import pytest
 from coldchain import ColdchainError, Instance, schedule, simulate
 from tests.support.checker import violations
 from tests.support.instances import calls, crowd, instance_of
-from tests.support.literal_platform import LiteralPlatform, RefusedError
+from tests.support.literal_platform import LiteralPlatform, RefusedError, told_by, told_by_judge
 from tests.support.platforms import random_case
 from tests.support.policies import random_policy
 
@@ -59,15 +59,7 @@ def test_fifo_equals_the_literal_simulator_and_refuses_the_same_runs(block, pref
                 schedule(instance, platform=platform, policy=prefer)
             continue
         run, compared = schedule(instance, platform=platform, policy=prefer), compared + 1
-        expected = [
-            [literal.where[x].number, literal.release[x], literal.start[x], literal.end[x]]
-            for x in range(len(instance))
-        ]
-        assert run.tasks[["environment", "release", "start", "end"]].to_numpy().tolist() == expected, seed
-        made = run.environments[["machine", "created", "ready", "removed"]].to_numpy(int, na_value=-1).tolist()
-        assert made == [
-            [e.machine, e.created, e.ready, -1 if e.removed is None else e.removed] for e in literal.environments
-        ], seed
+        assert told_by(run, instance) == told_by_judge(literal), seed
     assert compared > 60
 
 

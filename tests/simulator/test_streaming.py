@@ -11,6 +11,7 @@ from coldchain import ColdchainError, ColdchainWarning, Instance, limits, simula
 from coldchain.instance import file_stream
 from coldchain.instance.stream import Stream
 from coldchain.platform.model import Platform
+from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.metrics import to_frame, to_table
 from coldchain.simulator.policy import OPENWHISK_POLICIES
 from coldchain.simulator.runs.spreading import SpreadSimulator, _obstacle, _shares_of, run_share
@@ -104,7 +105,7 @@ def test_shares_of_the_families_give_the_results_of_all_wherever_no_obstacle_is_
         stream, platform = Stream.of(instance), Platform.load(keys | {"machines": []})
         for name in some_policies(seed, 9, has_machines=False):
             policy = coldchain.Policy(name)
-            if _obstacle(stream, platform, policy):
+            if _obstacle(stream, ResolvedPlatform.of(platform, stream), policy):
                 continue
             try:
                 whole = simulate(instance, platform=platform, policies=policy, warmup=0.1)

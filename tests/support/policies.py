@@ -2,7 +2,7 @@
 
 from coldchain.simulator.policy import PARTS
 
-NEED_MACHINES = {"least-loaded", "best-fit", "bounded-hash", "hermod", "near-inputs"}
+NEED_MACHINES = {"least-loaded", "best-fit", "bounded-hash", "hermod", "near-inputs", "round-robin"}
 NEED_REAL_TIME = {"histogram", "kpa"}
 
 
@@ -11,4 +11,4 @@ def random_policy(rng, has_machines=True, has_real_time=False):
     barred = (set() if has_machines else NEED_MACHINES) | (set() if has_real_time else NEED_REAL_TIME)
     decisions = [name for name in PARTS if name not in ("routing", "scaling")] if rng.random() < 0.5 else PARTS
     parts = [rng.choice([part for part in PARTS[name] if part not in barred]) for name in decisions]
-    return "+".join(part for part in parts if not (part == "histogram" and "kpa" in parts))
+    return "+".join(part for part in parts if not (part in ("histogram", "round-robin") and "kpa" in parts))

@@ -1,22 +1,21 @@
-"""Carries out a scheduler's decisions: gives tasks their places, starts them, and finds when they end. Compiled."""
-
-from typing import Any
+"""Carries out a scheduler's decisions: makes environments, and gives tasks their places. Compiled."""
 
 from coldchain.arrays import NEVER
 from coldchain.instance.windows import Window
 from coldchain.platform.resolved import ResolvedPlatform
-from coldchain.results.states import IN_LINE, PLACED
+from coldchain.results.states import IN_LINE, PLACED, PROMISED
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.expiry import Expiry
 from coldchain.simulator.cluster.loads import Loads
+from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.cluster.processors import Processors
+from coldchain.simulator.cluster.runner import Runner
+from coldchain.simulator.cluster.setups import Setups
 from coldchain.simulator.kernel.columns import Column
-from coldchain.simulator.kernel.events import SETUP_ENDS, TASK_ENDS, TASK_RUNS
+from coldchain.simulator.kernel.events import SETUP_ENDS, TOKEN_DUE
 from coldchain.simulator.kernel.lists import Lines
 from coldchain.simulator.kernel.tasks import Tasks
 from coldchain.simulator.kernel.timers import Timers
-
-_NONE: Any = None
 
 
 class Cluster:
@@ -26,117 +25,196 @@ class Cluster:
         self.timers: Timers = Timers()
         tasks.take_along(self.timers)
         self.environments: Environments = Environments(tasks, platform, seed, most_alive)
+        self.machines: Machines = self.environments.machines
         self.expiry: Expiry = Expiry(self.environments, platform, seed)
+        self.setups: Setups = Setups(tasks, self.timers, self.environments)
         self.processors: Processors = Processors(tasks, self.timers, self.environments)
+        self.runner: Runner = Runner(tasks, self.timers, self.environments, self.processors)
         self.loads: Loads = Loads(self.environments, self.processors)
-        self.lines: Lines = Lines(tasks, self.environments.slots)  # assigned to a full environment
+        self.limit, self.can_fail, self.has_events = platform.limit, platform.can_fail, bool(platform.timetable.changes)
+        self.timers.allow(SETUP_ENDS, self.environments.slots if self.has_events else 0)
+        self.timers.allow(TOKEN_DUE, tasks.pools if platform.has_tokens else 0)
+        # By slot: the tasks assigned to a full environment; and those with a place, where they must be found again.
+        self.lines: Lines = Lines(tasks, self.environments.slots)
+        self.notes_seats = self.setups.has_lanes or self.machines.can_go_down
+        self.seated: Lines = Lines(tasks, self.environments.slots, self.notes_seats)
         self.last_seated = -1  # the last task to leave a line
-        self.transfers = platform.output is not None
-        self.bandwidth_size, self.bandwidth_time = (platform.bandwidth or 1).as_integer_ratio()
+        self.queued: Lines = Lines(
+            tasks, tasks.families, platform.can_refuse
+        )  # the released attempts that could be refused
         # Whether tasks take their durations, one at a time, after nominal setups.
-        varies = self.transfers or self.processors.models_cpu or platform.setup_spread.any()
-        self.is_predictable = not varies and platform.concurrency.max() == 1
-        self.notes_places = False
-        self.in_flight = self.peak_in_flight = 0  # calls that hold a place
-        # Each is None on a platform that has no use for it.
-        self.output: Column = Column(tasks, source=lambda: tasks.platform.output) if self.transfers else _NONE
-        self.transfer: Column = Column(tasks) if self.transfers else _NONE
-        self.contention: Column = Column(tasks) if self.processors.models_cpu else _NONE
+        varies = self.runner.transfers or self.processors.models_cpu or self.setups.spreads or self.setups.has_lanes
+        self.is_predictable = not (varies or self.can_fail or self.has_events) and platform.concurrency.max() == 1
 
     def reset(self, first_arrival: int, notes_places: bool) -> None:
         self.tasks.reset(first_arrival)
         self.timers.clear()
-        self.in_flight = self.peak_in_flight = 0
-        self.loads.is_counted, self.notes_places = False, notes_places
-        self.placed: Column = Column(self.tasks) if notes_places else _NONE  # when each task got its place
+        self.setups.reset()
+        self.processors.reset()
+        self.in_flight = self.peak_in_flight = 0  # calls that hold a place
+        self.unseated = self.cold_starts = self.conversions = 0  # calls that have left the queue, and have none yet
+        self.loads.is_counted = self.runner.announces_starts = self.announces_setups = False
+        self.may_withdraw = self.has_own_setups = False
+        self.notes_places = notes_places
+        if notes_places:
+            self.placed: Column = Column(self.tasks)  # when each task got its place
+
+    # Environments
 
     def create(self, pool: int, machine: int) -> int:
         """A new environment for a task that is about to be assigned. Returns its slot."""
-        slot = self.environments.create(pool, machine)
-        # With one place, it is full until that task ends, so the end of its setup changes nothing.
-        if self.environments.by_pool[pool].concurrency > 1 and self.environments.by_slot[slot].ready > self.tasks.now:
-            self._plan(self.environments.by_slot[slot].ready, slot, SETUP_ENDS | slot)
+        slot = self._add(pool, machine, -1, False)
+        self.environments.take_token(pool)
+        # With one place, it is full until that task ends, so the end of its setup mostly changes nothing.
+        is_single = self.environments.by_pool[pool].concurrency == 1
+        self.environments.by_slot[slot].is_bespoke = is_single
+        may_matter = not is_single or self.may_withdraw or self.machines.can_go_down
+        if self.announces_setups or (may_matter and self.environments.by_slot[slot].ready > self.tasks.now):
+            self._plan_end_of_setup(slot)
         return slot
 
-    def prewarm(self, pool: int, machine: int) -> int:
-        """A new environment for no task yet."""
-        slot = self.environments.create(pool, machine)
-        self._plan(self.environments.by_slot[slot].ready, slot, SETUP_ENDS | slot)
+    def prewarm(self, pool: int, machine: int, setup: int) -> int:
+        """A new environment for no task yet. A `setup` of -1 stands for the pool's."""
+        slot = self._add(pool, machine, setup, False)
+        self.environments.take_token(pool)
+        self._plan_end_of_setup(slot)
         return slot
+
+    def convert(self, number: int, pool: int, machine: int, setup: int) -> int:
+        """The same in place of the environment of that number, which was just removed. It is no cold start."""
+        cold_starts = self.cold_starts
+        slot = self._add(pool, machine, setup, False)
+        self.environments.log.row[self.environments.by_slot[slot].entry].origin = number
+        self.cold_starts, self.conversions = cold_starts, self.conversions + 1
+        self._plan_end_of_setup(slot)
+        return slot
+
+    def add_permanent(self, pool: int, machine: int) -> None:
+        slot = self._add(pool, machine, -1, True)
+        if self.environments.by_slot[slot].ready > self.tasks.now:
+            self._plan_end_of_setup(slot)
+
+    def demolish(self, slot: int) -> None:
+        """Remove an environment that has no task, even in its setup."""
+        environments, entry = self.environments, self.environments.by_slot[slot].entry
+        if environments.by_slot[slot].ready == NEVER:
+            self.setups.remove(slot, environments.by_slot[slot].machine)
+        if environments.by_slot[slot].ready > self.tasks.now:
+            environments.log.row[entry].ready = NEVER
+        self.timers.set(NEVER, SETUP_ENDS | slot)
+        if not environments.by_slot[slot].is_idle:
+            environments.make_idle(slot)
+        environments.remove(slot, self.tasks.now)
+
+    def await_token(self, pool: int) -> None:
+        """Its tasks wait, so if it lacks a token, the next is an instant."""
+        if self.environments.by_pool[pool].token_at > self.tasks.now:
+            self.timers.set(self.environments.by_pool[pool].token_at, TOKEN_DUE | pool)
+
+    def collect_set_up(self, machine: int) -> None:
+        """Shared setups that are done end now, among all else that does."""
+        slot = self.setups.take_done(machine)
+        while slot >= 0:
+            self.environments.by_slot[slot].ready = self.tasks.now
+            self.environments.log.row[self.environments.by_slot[slot].entry].ready = self.tasks.now
+            self._plan_end_of_setup(slot)
+            slot = self.setups.take_done(machine)
+
+    def end_setup(self, slot: int) -> None:
+        """After a shared one, its tasks learn only now when they start."""
+        self.environments.by_slot[slot].is_setting_up = False
+        self.environments.note_use(slot)
+        task = self.seated.first_of(slot) if self.setups.has_lanes else -1
+        while task >= 0:
+            if self.tasks.row[task].start == NEVER:
+                self.tasks.row[task].start = self.tasks.now
+                self.runner.launch(task)
+            task = self.seated.by_task[task].behind
+
+    def _add(self, pool: int, machine: int, setup: int, permanent: bool) -> int:
+        expected = self.environments.by_pool[pool].setup if setup < 0 else setup
+        self.has_own_setups |= setup >= 0
+        setup = self.setups.drawn(pool) if setup < 0 and self.setups.spreads else expected
+        is_shared = self.setups.has_lanes and setup > 0 and self.setups.are_shared_on(machine)
+        slot = self.environments.add(pool, machine, NEVER if is_shared else self.tasks.now + setup, permanent)
+        self.environments.by_slot[slot].expected_ready = self.tasks.now + expected
+        self.environments.by_slot[slot].is_setting_up = is_shared
+        self.cold_starts += pool != self.environments.waiting_pool
+        if is_shared:
+            self.setups.add(slot, machine, setup)
+        return slot
+
+    def _plan_end_of_setup(self, slot: int) -> None:
+        time, number = self.environments.by_slot[slot].ready, self.environments.by_slot[slot].number
+        self.environments.by_slot[slot].is_setting_up = True
+        if self.has_events:
+            self.timers.set(time, number << 32 | SETUP_ENDS | slot)
+        elif time != NEVER:
+            self.timers.plan(time, number << 32 | SETUP_ENDS | slot)
+
+    # Tasks
+
+    def promise(self, task: int) -> None:
+        """It leaves the queue, and counts towards the limit, though its environment is still open."""
+        self.tasks.row[task].state = PROMISED
+        self.unseated += self._is_call(task)
+        self.queued.remove(task)
 
     def assign(self, task: int, slot: int) -> None:
-        """This is final. The task need not be released, nor the environment set up or free."""
-        environments = self.environments
-        self.tasks.row[task].slot, self.tasks.row[task].environment = slot, environments.by_slot[slot].entry
-        environments.take_place(slot)
+        """Only a failure takes this back. The task need not be released, nor the environment set up or free."""
+        if self.tasks.row[task].state == PROMISED:
+            self.unseated -= self._is_call(task)
+        if self.queued.size:
+            self.queued.remove(task)
+        self.tasks.row[task].slot, self.tasks.row[task].environment = slot, self.environments.by_slot[slot].entry
+        self.environments.take_place(slot)
         if self.loads.is_counted:
             self.loads.count(task, 1)
-        if environments.by_slot[slot].taken <= environments.by_pool[environments.by_slot[slot].pool].concurrency:
+        if (
+            self.environments.by_slot[slot].taken
+            <= self.environments.by_pool[self.environments.by_slot[slot].pool].concurrency
+        ):
             self._give_place(task, slot)
         else:
             self.tasks.row[task].state = IN_LINE
+            self.unseated += self._is_call(task)
             self.lines.join(slot, task)
 
     def free_place(self, task: int) -> None:
         slot = self.tasks.row[task].slot
         self.environments.free_place(slot)
-        self.in_flight -= self.tasks.row[task].pool != self.environments.waiting_pool
+        self.in_flight -= self._is_call(task)
         if self.loads.is_counted:
             self.loads.count(task, -1)
+        if self.seated.size:
+            self.seated.remove(task)
         if self.environments.by_slot[slot].taken and self.lines.length[slot]:
             self.last_seated = self.lines.leave(slot)
+            self.unseated -= self._is_call(self.last_seated)
             self._give_place(self.last_seated, slot)
 
-    def launch(self, task: int) -> None:
-        """The task has a place and its parents have ended, so its start is settled."""
-        tasks, slot = self.tasks, self.tasks.row[task].slot
-        tasks.row[task].start = runs = max(tasks.row[task].start, tasks.row[task].release)
-        if self.transfers:
-            self.transfer.of[task] = self.fetch_time(task, self.environments.log.machine_of(task))
-            runs += self.transfer.of[task]
-        if not self.processors.models_cpu:
-            self._plan(runs + tasks.row[task].duration, slot, TASK_ENDS | task)
-        elif not self.processors.is_shared(task):
-            self._plan(runs + self.processors.time_alone(task, slot, tasks.row[task].duration), slot, TASK_ENDS | task)
-            self.contention.of[task] = 0
-        elif runs > tasks.now:  # on shared cores the end stays open, and moves as others come and go
-            self._plan(runs, slot, TASK_RUNS | task)
-        else:
-            self.processors.add(task)
+    def take_back(self, task: int, state: int) -> None:
+        """Whatever a task has that was in that state, and has not ended well."""
+        self.queued.remove(task)
+        if state == PLACED:
+            self.runner.stop(task)
+            self.free_place(task)
+        elif state >= PROMISED:
+            self.unseated -= self._is_call(task)
+        if state == IN_LINE:
+            self.environments.by_slot[self.lines.remove(task)].taken -= 1
+            if self.loads.is_counted:
+                self.loads.count(task, -1)
 
-    def collect_done(self, processor: int) -> None:
-        """Tasks on shared cores whose work is done end now, among all others that do."""
-        tasks = self.tasks
-        task = self.processors.take_done(processor)
-        while task >= 0:
-            slot = tasks.row[task].slot
-            running = tasks.now - tasks.row[task].start - (self.transfer.of[task] if self.transfers else 0)
-            alone = self.processors.time_alone(task, slot, tasks.row[task].duration)
-            self.contention.of[task] = max(running - alone, 0)
-            self._plan(tasks.now, slot, TASK_ENDS | task)
-            task = self.processors.take_done(processor)
+    def _is_call(self, task: int) -> bool:
+        return self.tasks.row[task].pool != self.environments.waiting_pool
 
     def _give_place(self, task: int, slot: int) -> None:
+        ready = self.environments.by_slot[slot].ready
         if self.notes_places:
             self.placed.of[task] = self.tasks.now
-        self.tasks.row[task].state = PLACED
-        self.in_flight += self.tasks.row[task].pool != self.environments.waiting_pool
-        self.tasks.row[task].start = max(self.tasks.now, self.environments.by_slot[slot].ready)
-        if self.tasks.row[task].release != NEVER:
-            self.launch(task)
-
-    def fetch_time(self, task: int, machine: int) -> int:
-        """Were the task on that machine. Its parents must all be assigned."""
-        tasks, environments = self.tasks, self.environments
-        total = 0
-        for edge in range(tasks.graph.parent_start[task], tasks.graph.parent_start[task + 1]):
-            parent = tasks.graph.parents[edge]
-            if environments.log.machine_of(parent) != machine:
-                total += self.output.of[parent]
-        # Rounded up exactly, in two parts so that no product overflows.
-        size, time = self.bandwidth_size, self.bandwidth_time
-        return total // size * time + (total % size * time + size - 1) // size
-
-    def _plan(self, time: int, slot: int, event: int) -> None:
-        number = self.environments.by_slot[slot].number
-        self.timers.plan(time, number << 32 | event)
+        if self.notes_seats and (ready == NEVER or self.machines.may_go_down[self.environments.by_slot[slot].machine]):
+            self.seated.join(slot, task)
+        self.in_flight += self._is_call(task)
+        self.tasks.row[task].state, self.tasks.row[task].start = PLACED, max(self.tasks.now, ready)
+        self.runner.launch(task)

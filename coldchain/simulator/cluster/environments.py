@@ -1,85 +1,93 @@
 """The environments alive in the cluster: their memory and their places. Compiled."""
 
-import math
-from statistics import NormalDist
-
 import numpy as np
 
 from coldchain import limits
-from coldchain.arrays import NEVER, blank
+from coldchain.arrays import NEVER, blank, unset, view
 from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.platform.timetable import MINIMUM
 from coldchain.simulator.cluster.log import Log
 from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.cluster.vacancies import Preference, Vacancies
 from coldchain.simulator.kernel.carry import Carry
-from coldchain.simulator.kernel.draws import Draws
 from coldchain.simulator.kernel.lists import Rings
-from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table
+from coldchain.simulator.kernel.rows import Flag, Int32, as_rows, blank_rows, blank_table
 from coldchain.simulator.kernel.tasks import Tasks
 
 _PERMANENT_BONUS = 4611686018427387904  # 2**62, above any score
 _MOST = limits.ENVIRONMENTS
-_NORMAL = NormalDist()
 
 
 class SlotFields:
-    ready: int
+    ready: int  # NEVER until a shared setup has ended
     last_use: int
     use_order: int
+    expected_ready: int  # by its nominal setup, which is all that a policy may know
     pool: Int32
     machine: Int32
     number: Int32
     entry: Int32  # its row in the log
     taken: Int32  # tasks assigned that have not ended, those in line for a place included
-    is_idle: Int32
-    is_in_line: Int32  # for eviction
-    is_permanent: Int32
-    is_retired: Int32  # it takes no more tasks, and goes when it falls idle
+    is_idle: Flag
+    is_in_line: Flag  # for eviction
+    is_permanent: Flag
+    is_retired: Flag  # it takes no more tasks, and goes when it falls idle
+    is_setting_up: Flag  # and the end of that will be an event
+    is_bespoke: Flag  # it has one place, and was made for a task
 
 
 class PoolFields:
     memory: int
     setup: int
     concurrency: int
-    minimum: int
-    maximum: int
     on_demand_limit: int  # a task can cause a new environment while there are fewer than this
-    vacancy_changes: int  # how often one of its environments has come to have a free place, or ceased to
-    setup_spread: float
+    token_at: int
+    scale_every: int  # or 0
     alive: Int32
     retired: Int32  # of those
-    is_ranked: Int32  # otherwise its vacancies are just its idle environments, last used first
-    is_watched: Int32
-    is_changed: Int32
-    is_resized: Int32
+    is_ranked: Flag  # otherwise its vacancies are just its idle environments, last used first
+    is_watched: Flag
+    is_changed: Flag
+    is_resized: Flag
+    permanent: Int32
+    minimum: int
+    maximum: int
+    refill: int
+    vacancy_changes: int  # how often one of its environments has come to have a free place, or ceased to
 
 
 class Environments:
     """A live environment has a slot, reused after its removal, a number for good, and an entry in the log."""
 
     def __init__(self, tasks: Tasks, platform: ResolvedPlatform, seed: int, most: int) -> None:
-        columns, pools = tasks.columns, tasks.pools
+        pools = tasks.pools
         self.tasks, self.seed = tasks, seed
         self.machines: Machines = Machines(platform)
-        self.slots = min(most, int((np.asarray(self.machines.capacity) // columns.memory.min()).sum()))
+        self.slots = min(most, int((np.asarray(self.machines.capacity) // platform.pools.memory.min()).sum()))
         self.idle_of: Rings = Rings(pools, self.slots)  # by pool, in order of last use
         self.alive_of: Rings = Rings(pools, self.slots)  # by number
         self.idle_on: Rings = Rings(self.machines.count, self.slots)
         self.eviction_line: Rings = Rings(self.machines.count, self.slots)  # of the idle ones that a rule has ranked
         self.vacancies: Vacancies = Vacancies(pools, self.machines.count, self.slots)
-        self.draws: Draws = Draws("setup", seed, columns.family_list if platform.setup_spread.any() else [])
+        self.on_machine: Rings = Rings(self.machines.count, self.slots)  # only if machines can go down
         table = blank_table(PoolFields, pools)
-        table["memory"] = columns.memory
-        for name in ("setup", "setup_spread", "concurrency", "minimum", "maximum"):
+        table["memory"] = platform.pools.memory
+        for name in ("setup", "concurrency", "maximum"):
             table[name] = getattr(platform, name)
+        if platform.has_tokens:
+            table["scale_every"] = np.where(platform.scale_every == NEVER, 0, platform.scale_every)
+            table["refill"] = table["scale_every"] * (platform.scale_burst - 1)
         self.by_pool = as_rows(PoolFields, table)
+        self.usual_minimum: memoryview = view(platform.minimum, np.int64)
+        self.has_scheduled_minimum: memoryview = view(platform.timetable.subjects(MINIMUM, pools), np.uint8)
+        self.permanent_homes: dict[tuple[int, int], int] = {}  # how many each pool has on each machine
         # The watched pools whose first vacancy came or whose last one went, since `changes` was zeroed.
         self.changed: memoryview = blank(pools, np.int32)
         # The pools that have gained or lost an environment, until `next_resized` gives them.
         self.resized: memoryview = blank(pools, np.int32)
-        self.waiting_pool = columns.waiting_family
+        self.waiting_pool = platform.pools.waiting
         self.by_slot = blank_rows(SlotFields, self.slots)
-        self.free_slots: memoryview = blank(self.slots, np.int32)
+        self.free_slots: memoryview = unset(self.slots, np.int32)
         self.log: Log = Log(tasks)
         tasks.take_along(self)
 
@@ -87,27 +95,32 @@ class Environments:
         """With `offers_unready`, the places of a shared environment can be taken while it is being set up."""
         self.preference, self.offers_unready = preference, offers_unready
         self.created = self.log.size = self.used_slots = self.free_count = self.changes = 0
-        self.uses = self.cold_starts = self.resized_count = 0
+        self.uses = self.resized_count = 0
         self.machines.reset()
         self.alive_of.clear()
         self.idle_of.clear()
         self.idle_on.clear()
         self.eviction_line.clear()
         self.vacancies.clear()
-        self.draws.reset()
+        self.on_machine.clear()
+        self.permanent_homes.clear()
         for pool in range(self.tasks.pools):
             self.by_pool[pool].alive = self.by_pool[pool].is_changed = self.by_pool[pool].is_resized = 0
-            self.by_pool[pool].retired = 0
+            self.by_pool[pool].retired = self.by_pool[pool].permanent = 0
+            self.by_pool[pool].minimum, self.by_pool[pool].token_at = self.usual_minimum[pool], -NEVER
             self.by_pool[pool].on_demand_limit = self.by_pool[pool].maximum if on_demand else 0
             ranked = (
-                self.by_pool[pool].concurrency > 1 or self.by_pool[pool].minimum > 0 or not preference.follows_last_use
+                self.by_pool[pool].concurrency > 1
+                or self.by_pool[pool].minimum + self.has_scheduled_minimum[pool] > 0
+                or not preference.follows_last_use
             )
             self.by_pool[pool].is_ranked = ranked
-            self.by_pool[pool].is_watched = watch_all or ranked or self.by_pool[pool].on_demand_limit != NEVER
+            is_limited = self.by_pool[pool].on_demand_limit != NEVER or self.by_pool[pool].scale_every > 0
+            self.by_pool[pool].is_watched = watch_all or ranked or is_limited
 
     def vacancy(self, pool: int) -> int:
         """The slot of the pool's preferred environment with a free place, or -1."""
-        return self.vacancies.best(pool) if self.by_pool[pool].is_ranked else self._last_idle(pool)
+        return self.vacancies.best(pool) if self.by_pool[pool].is_ranked else self.last_idle(pool)
 
     def other_vacancy(self, pool: int, slot: int) -> int:
         """For going through the pool's vacancies, the latest first. Give -1 to begin, and get -1 at the end."""
@@ -141,11 +154,14 @@ class Environments:
 
     def may_grow(self, pool: int) -> bool:
         """Whether it may have one more, memory aside."""
-        return self.by_pool[pool].alive < self.by_pool[pool].maximum
+        return self.by_pool[pool].alive < self.by_pool[pool].maximum and self.by_pool[pool].token_at <= self.tasks.now
 
     def may_grow_on_demand(self, pool: int) -> bool:
         """The same, for a task that finds no place."""
-        return self.by_pool[pool].alive < self.by_pool[pool].on_demand_limit
+        return (
+            self.by_pool[pool].alive < self.by_pool[pool].on_demand_limit
+            and self.by_pool[pool].token_at <= self.tasks.now
+        )
 
     def vacancy_on(self, machine: int, pool: int) -> int:
         if self.vacancy(pool) < 0 or self.machines.boundless:
@@ -157,6 +173,22 @@ class Environments:
             slot = self.idle_on.link[slot].older
         return slot if slot < self.slots else -1
 
+    def has_shared_vacancy(self, machine: int) -> bool:
+        """Whether a ranked pool has a free place there, which may be in an environment that is not idle."""
+        return self.vacancies.by_machine.link[self.slots + machine].newer < self.slots
+
+    def alive_on(self, machine: int) -> list[int]:
+        return self.on_machine.listed(machine)
+
+    def alive_in(self, pool: int) -> list[int]:
+        return self.alive_of.listed(pool)
+
+    def next_changed(self) -> int:
+        """One of the pools that `changes` counts."""
+        self.changes -= 1
+        self.by_pool[self.changed[self.changes]].is_changed = False
+        return self.changed[self.changes]
+
     def list_idle(self, machine: int, into: memoryview) -> int:
         """Write the machine's idle slots, least recently used first, and return how many."""
         count = 0
@@ -167,18 +199,20 @@ class Environments:
             slot = self.idle_on.link[slot].newer
         return count
 
-    def create(self, pool: int, machine: int) -> int:
-        """Begin a cold start, and return its slot."""
-        setup = self.by_pool[pool].setup
-        self.cold_starts += pool != self.waiting_pool
-        if self.by_pool[pool].setup_spread > 0:
-            factor = math.exp(self.by_pool[pool].setup_spread * _NORMAL.inv_cdf(self.draws.uniform(pool)))
-            setup = min(round(setup * factor), limits.TIME)
-        return self._add(pool, machine, self.tasks.now + setup, False)
-
     def provision(self, pool: int, machine: int, permanent: bool) -> int:
         """Add one that is set up at once."""
-        return self._add(pool, machine, self.tasks.now, permanent)
+        return self.add(pool, machine, self.tasks.now, permanent)
+
+    def take_token(self, pool: int) -> None:
+        """The bucket has a whole token from `token_at` on, and is full `refill` later."""
+        if self.by_pool[pool].scale_every:
+            since = max(self.by_pool[pool].token_at, self.tasks.now - self.by_pool[pool].refill)
+            self.by_pool[pool].token_at = since + self.by_pool[pool].scale_every
+
+    def demote(self, slot: int) -> None:
+        """It is permanent no longer."""
+        self.by_slot[slot].is_permanent = False
+        self._count_permanent(slot, -1)
 
     def take_place(self, slot: int) -> None:
         """Count one more task, which has a place or else waits in line for one."""
@@ -205,7 +239,7 @@ class Environments:
     def make_idle(self, slot: int) -> None:
         """Make a slot idle, just after noting its use. That keeps the lists sorted."""
         pool, machine = self.by_slot[slot].pool, self.by_slot[slot].machine
-        if self.by_pool[pool].is_watched and self._last_idle(pool) < 0:
+        if self.by_pool[pool].is_watched and self.last_idle(pool) < 0:
             self._note_change(pool)
         self.by_slot[slot].is_idle, self.by_slot[slot].is_in_line = True, False
         if self.machines.changes:
@@ -222,8 +256,12 @@ class Environments:
             self._rerank(slot, False)
         self.machines.unused.add(self.by_slot[slot].machine, self.by_pool[pool].memory)
         self._resize(pool, -1)
+        if self.by_pool[pool].on_demand_limit != NEVER:  # it may grow again
+            self._note_change(pool)
         self.by_pool[pool].retired -= self.by_slot[slot].is_retired
         self.alive_of.unlink(slot)
+        if self.machines.can_go_down:
+            self.on_machine.unlink(slot)
         self.log.row[self.by_slot[slot].entry].removed = time
         self.by_slot[slot].entry = -1
         self.free_slots[self.free_count] = slot
@@ -250,7 +288,7 @@ class Environments:
             if self.by_slot[slot].entry >= 0:
                 self.by_slot[slot].entry = new_entry[self.by_slot[slot].entry] - 1
 
-    def _add(self, pool: int, machine: int, ready: int, permanent: bool) -> int:
+    def add(self, pool: int, machine: int, ready: int, permanent: bool) -> int:
         if (
             self.log.size == len(self.log.row)
             or self.created == _MOST
@@ -268,10 +306,15 @@ class Environments:
         self.by_slot[slot].pool, self.by_slot[slot].machine, self.by_slot[slot].number = pool, machine, number
         self.by_slot[slot].taken, self.by_slot[slot].is_idle, self.by_slot[slot].is_permanent = 0, False, permanent
         self.by_slot[slot].ready, self.by_slot[slot].is_retired = ready, False
+        self.by_slot[slot].is_setting_up = self.by_slot[slot].is_bespoke = False
         self.alive_of.append(pool, slot)
+        if self.machines.can_go_down:
+            self.on_machine.append(machine, slot)
+        if permanent:
+            self._count_permanent(slot, 1)
         entry = self.by_slot[slot].entry = self.log.size
         self.log.size += 1
-        self.log.row[entry].pool, self.log.row[entry].permanent = pool, permanent
+        self.log.row[entry].pool, self.log.row[entry].permanent, self.log.row[entry].origin = pool, permanent, -1
         self.log.row[entry].machine = number if self.machines.boundless else machine
         self.log.row[entry].created, self.log.row[entry].ready, self.log.row[entry].removed = (
             self.tasks.now,
@@ -281,8 +324,8 @@ class Environments:
         self._resize(pool, 1)
         if self.machines.changes:
             self.machines.note_change(machine)
-            if self._last_idle(pool) >= 0:  # that one is no longer the pool's only one
-                self.machines.note_change(self.by_slot[self._last_idle(pool)].machine)
+            if self.last_idle(pool) >= 0:  # that one is no longer the pool's only one
+                self.machines.note_change(self.by_slot[self.last_idle(pool)].machine)
         self.machines.unused.add(machine, -self.by_pool[pool].memory)
         self.machines.room.add(machine, -self.by_pool[pool].memory)
         if ready == self.tasks.now:
@@ -290,6 +333,12 @@ class Environments:
         elif self.by_pool[pool].is_ranked:
             self._rerank(slot, True)
         return slot
+
+    def _count_permanent(self, slot: int, change: int) -> None:
+        pool, machine = self.by_slot[slot].pool, self.by_slot[slot].machine
+        self.by_pool[pool].permanent += change
+        self.machines.permanent[machine] += change * self.by_pool[pool].memory
+        self.permanent_homes[machine, pool] = self.permanent_homes.get((machine, pool), 0) + change
 
     def _resize(self, pool: int, change: int) -> None:
         self.by_pool[pool].alive += change
@@ -303,7 +352,7 @@ class Environments:
         limits.require_within("Environments alive at once", self.used_slots - self.free_count + 1, self.slots)
         self.log.grow()
 
-    def _last_idle(self, pool: int) -> int:
+    def last_idle(self, pool: int) -> int:
         slot = self.idle_of.link[self.slots + pool].older
         return slot if slot < self.slots else -1
 
@@ -317,7 +366,7 @@ class Environments:
             self.machines.note_change(self.by_slot[slot].machine)
             if self.by_slot[slot].is_in_line:
                 self.eviction_line.unlink(slot)
-        if self.by_pool[pool].is_watched and self._last_idle(pool) < 0:
+        if self.by_pool[pool].is_watched and self.last_idle(pool) < 0:
             self._note_change(pool)
 
     def _rerank(self, slot: int, is_alive: bool) -> None:
@@ -333,7 +382,9 @@ class Environments:
             elif self.offers_unready and self.by_pool[pool].concurrency > 1:
                 # After all that are set up, the lowest number first.
                 self.vacancies.offer(slot, pool, self.by_slot[slot].machine, number)
-        self.by_pool[pool].vacancy_changes += was_offered != (self.vacancies.node[slot] != 0)
+        if was_offered != (self.vacancies.node[slot] != 0):
+            self.by_pool[pool].vacancy_changes += 1
+            self.machines.note_change(self.by_slot[slot].machine)
         if had_none != (self.vacancies.best(pool) < 0):
             self._note_change(pool)
 

@@ -31,7 +31,7 @@ class Expiry:
         table["shortest"], table["longest"] = shortest, longest
         table["max_age"], table["is_set"] = platform.max_age, platform.sets_keep_alive
         self.by_pool = as_rows(LifetimeFields, table)
-        names = environments.tasks.columns.family_list if (shortest < longest).any() else []
+        names = environments.tasks.platform.pools.name_list if (shortest < longest).any() else []
         self.draws: Draws = Draws("keep-alive", seed, names)
         self.has_limits = min(shortest.min(), platform.max_age.min()) < NEVER
         self.checks: Heap = Heap()  # (time, slot); an entry counts only while it matches `next_check`
@@ -47,13 +47,14 @@ class Expiry:
 
     def begin(self, slot: int, lifetime: int) -> None:
         """The slot has fallen idle, and may stay for `lifetime` or until its greatest age."""
-        environments = self.environments
-        pool, now = environments.by_slot[slot].pool, environments.tasks.now
+        pool, now = self.environments.by_slot[slot].pool, self.environments.tasks.now
         if lifetime == AS_THE_PLATFORM:
             lifetime = self._keep_alive(pool)
         expires = NEVER if lifetime == NEVER else now + lifetime
         if self.by_pool[pool].max_age != NEVER:
-            too_old = environments.log.row[environments.by_slot[slot].entry].created + self.by_pool[pool].max_age
+            too_old = (
+                self.environments.log.row[self.environments.by_slot[slot].entry].created + self.by_pool[pool].max_age
+            )
             expires = min(expires, max(too_old, now))
         self.by_slot[slot].expires = expires
         # A check that is already planned for sooner will plan the next, so reuse costs no heap step.

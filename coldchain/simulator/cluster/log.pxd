@@ -7,7 +7,7 @@ cdef int64_t NEVER
 
 cdef struct LogRow:
     int64_t created, ready, removed
-    int pool, machine, permanent
+    int pool, machine, permanent, origin
 
 @cython.final
 cdef class Log:

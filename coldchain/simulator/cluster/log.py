@@ -14,6 +14,7 @@ class LogFields:
     pool: Int32
     machine: Int32
     permanent: Int32
+    origin: Int32  # the number of the environment that was turned into this one, or -1
 
 
 class Log:

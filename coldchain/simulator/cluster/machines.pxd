@@ -21,12 +21,16 @@ cdef class MemoryIndex:
 cdef class Machines:
     cdef int count
     cdef readonly bint boundless
-    cdef int64_t[::1] capacity, changed_at
-    cdef int64_t changes, total_capacity
+    cdef int64_t[::1] capacity, changed_at, permanent
+    cdef unsigned char[::1] may_go_down
+    cdef bint can_go_down
+    cdef int64_t changes
     cdef Rings by_change
-    cdef MemoryIndex unused, room
+    cdef MemoryIndex unused, room, up
 
     cdef void reset(self) noexcept
+    cdef bint is_down(self, int machine) noexcept
+    cdef void set_down(self, int machine, bint is_down) noexcept
     cdef void note_change(self, int machine) noexcept
     cdef int last_changed(self, int64_t since) noexcept
     cdef int changed_before(self, int machine, int64_t since) noexcept

@@ -5,6 +5,7 @@ import numpy as np
 from coldchain import limits
 from coldchain.arrays import blank, view
 from coldchain.platform.resolved import ResolvedPlatform
+from coldchain.platform.timetable import DOWN
 from coldchain.simulator.kernel.lists import Rings
 
 
@@ -65,17 +66,35 @@ class Machines:
         self.boundless = platform.machines == 0
         capacities = np.array([limits.HORIZON]) if self.boundless else platform.machine_memory
         self.capacity: memoryview = view(capacities, np.int64)
-        self.count, self.total_capacity = len(capacities), capacities.sum()
+        self.count = len(capacities)
         self.unused: MemoryIndex = MemoryIndex(self.count)
         self.room: MemoryIndex = MemoryIndex(self.count)  # unused plus idle
         # Once a rule asks, the machines are kept in the order of their last change, so that it can index them.
         self.by_change: Rings = Rings(1, self.count)
         self.changed_at: memoryview = blank(self.count + 1, np.int64)
+        self.permanent: memoryview = blank(self.count, np.int64)  # the memory of such environments
+        self.may_go_down: memoryview = view(platform.timetable.subjects(DOWN, self.count), np.uint8)
+        self.can_go_down = bool(np.any(self.may_go_down))
+        self.up: MemoryIndex = MemoryIndex(self.count)  # the capacity of each that is up
 
     def reset(self) -> None:
+        self.up.fill(self.capacity)
+        for machine in range(self.count):
+            self.permanent[machine] = 0
         self.unused.fill(self.capacity)
         self.room.fill(self.capacity)
         self.changes = 0
+
+    def is_down(self, machine: int) -> bool:
+        return self.up.of(machine) == 0
+
+    def set_down(self, machine: int, is_down: bool) -> None:
+        """Its capacity is taken away, or given back."""
+        change = -self.capacity[machine] if is_down else self.capacity[machine]
+        self.up.add(machine, change)
+        self.unused.add(machine, change)
+        self.room.add(machine, change)
+        self.note_change(machine)
 
     def note_change(self, machine: int) -> None:
         if self.changes:

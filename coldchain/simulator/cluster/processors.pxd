@@ -7,14 +7,8 @@ from coldchain.simulator.kernel.heaps cimport Forest
 from coldchain.simulator.kernel.tasks cimport Tasks
 from coldchain.simulator.kernel.timers cimport Timers
 
-cdef int64_t CORES_DUE, LOW_HALF, NEVER, UNUSED
-cdef double WORK_TOLERANCE, _FRACTION, _FRACTIONS
-
-@cython.locals(whole=int64_t)
-cdef int64_t _rounded_up(double time) noexcept
-@cython.locals(whole=int64_t, fraction=int64_t)
-cdef int _push(Forest goals, int owner, double goal, int subject) noexcept
-cdef double _goal(Forest goals, int node) noexcept
+cdef int64_t CORES_DUE, LOW_HALF, NEVER
+cdef double WORK_TOLERANCE
 
 cdef struct ProcessorRow:
     int64_t load, updated
@@ -30,20 +24,29 @@ cdef class Processors:
     cdef Tasks tasks
     cdef Environments environments
     cdef Timers timers
-    cdef Forest task_goals, environment_goals
-    cdef bint models_cpu
-    cdef Column cpu
+    cdef Forest task_goals, environment_goals, deadlines
+    cdef bint models_cpu, has_events, can_fail
+    cdef unsigned char[::1] changes_speed
+    cdef Column cpu, node
     cdef int64_t[::1] environment_cores, cores
-    cdef double[::1] speed
+    cdef double[::1] speed, usual_speed
     cdef ProcessorRow[::1] by_processor
     cdef SharingRow[::1] by_slot
 
+    cdef void reset(self) noexcept
+    cdef void set_speed(self, int machine, double speed) noexcept
+    cdef void remove(self, int task) noexcept
+    cdef inline void _take_off(self, int task, int slot, int node, int processor) noexcept
+    @cython.locals(has_limit=bint)
     cdef bint is_shared(self, int task) noexcept
     cdef int64_t time_alone(self, int task, int slot, int64_t work) noexcept
-    cdef void add(self, int task) noexcept
+    @cython.locals(due=int64_t)
+    cdef void add(self, int task, int64_t deadline) noexcept
     cdef int take_done(self, int processor) noexcept
-    @cython.locals(new_row=cython.int[::1])
-    cpdef move_on(self, carry)
+    @cython.locals(task=int)
+    cdef int take_overdue(self, int processor) noexcept
+    @cython.locals(has_any=bint)
+    cdef inline int64_t _next_deadline(self, int processor) noexcept
     cdef inline int _processor(self, int slot) noexcept
     cdef inline void _advance(self, int processor) noexcept
     cdef inline void _detach(self, int slot, int processor) noexcept

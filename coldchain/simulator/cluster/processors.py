@@ -10,17 +10,15 @@ import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER, view
 from coldchain.platform.resolved import WORK_TOLERANCE
+from coldchain.platform.timetable import SPEED
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.events import CORES_DUE
 from coldchain.simulator.kernel.heaps import Forest
 from coldchain.simulator.kernel.rows import Int32, blank_rows
-from coldchain.simulator.kernel.sentinels import UNUSED
 from coldchain.simulator.kernel.tasks import Tasks
 from coldchain.simulator.kernel.timers import Timers
-
-_FRACTIONS, _FRACTION = 2.0**30, 2.0**-30
 
 
 class ProcessorFields:
@@ -38,22 +36,6 @@ class SharingFields:
     node: Int32
 
 
-def _push(goals: Forest, owner: int, goal: float, subject: int) -> int:
-    """Heaps order whole numbers, so a goal's fraction goes into the tie, above its task or slot."""
-    whole = int(goal)
-    fraction = int((goal - whole) * _FRACTIONS)
-    return goals.push(owner, whole, fraction << 32 | subject)
-
-
-def _goal(goals: Forest, node: int) -> float:
-    return goals.nodes[node].key + (goals.nodes[node].tie >> 32) * _FRACTION
-
-
-def _rounded_up(time: float) -> int:
-    whole = int(time)
-    return whole + (time > whole)
-
-
 class Processors:
     """There is a processor for each machine or, on a platform with none, for each slot."""
 
@@ -68,7 +50,13 @@ class Processors:
         self.cpu: Column = Column(tasks, source=lambda: np.zeros(0) if platform.cpu is None else tasks.platform.cpu)
         self.environment_cores: memoryview = view(platform.cores, np.int64)
         self.cores: memoryview = view(np.array([NEVER]) if boundless else platform.machine_cores, np.int64)
-        self.speed: memoryview[float] = view(np.ones(1) if boundless else platform.machine_speed, np.float64)
+        self.usual_speed: memoryview[float] = view(np.ones(1) if boundless else platform.machine_speed, np.float64)
+        self.speed: memoryview[float] = view(np.array(self.usual_speed), np.float64)
+        self.changes_speed: memoryview = view(platform.timetable.subjects(SPEED, len(self.speed)), np.uint8)
+        self.has_events, self.can_fail = bool(platform.timetable.changes), self.models_cpu and platform.can_fail
+        if self.can_fail:
+            self.node: Column = Column(tasks)  # while it runs: those of its deadline and its goal, each plus 1
+            self.deadlines: Forest = Forest(processors, tasks.count)
         self.timers.allow(CORES_DUE, processors)
         self.task_goals: Forest = Forest(slots, len(self.cpu.of))  # on their environment's clock
         self.environment_goals: Forest = Forest(processors, slots)  # each one's first, on its processor's clock
@@ -76,51 +64,87 @@ class Processors:
         self.by_slot = blank_rows(SharingFields, slots)
         tasks.take_along(self)
 
+    def reset(self) -> None:
+        for machine in range(len(self.speed) if self.has_events else 0):
+            self.speed[machine] = self.usual_speed[machine]
+
     def is_shared(self, task: int) -> bool:
-        """Whether an assigned task can be short of cores."""
-        cores = self.cores[self.environments.by_slot[self.tasks.row[task].slot].machine]
-        return self.cpu.of[task] > 0 and min(cores, self.environment_cores[self.tasks.row[task].pool]) != NEVER
+        """Whether the pace of an assigned task can change."""
+        machine = self.environments.by_slot[self.tasks.row[task].slot].machine
+        has_limit = min(self.cores[machine], self.environment_cores[self.tasks.row[task].pool]) != NEVER
+        return self.cpu.of[task] > 0 and (has_limit or self.changes_speed[machine] != 0)
 
     def time_alone(self, task: int, slot: int, work: int) -> int:
-        """How long that much of the task's work takes there, with all the cores that it wants."""
-        speed = self.speed[self.environments.by_slot[slot].machine]
-        return work if speed == 1 or self.cpu.of[task] == 0 else _rounded_up((work - WORK_TOLERANCE) / speed)
+        """How long that much of the task's work takes there, at the usual speed and with all the cores it wants."""
+        speed = self.usual_speed[self.environments.by_slot[slot].machine]
+        return work if speed == 1 or self.cpu.of[task] == 0 else self.timers.rounded_up((work - WORK_TOLERANCE) / speed)
 
-    def add(self, task: int) -> None:
+    def set_speed(self, machine: int, speed: float) -> None:
+        self._advance(machine)
+        self.speed[machine] = speed
+        self._plan(machine)
+
+    def add(self, task: int, deadline: int) -> None:
         """The task begins to run. All that were done by now have been taken."""
         slot = self.tasks.row[task].slot
         processor = self._processor(slot)
         self._advance(processor)
         self._detach(slot, processor)
-        _push(
-            self.task_goals, slot, self.by_slot[slot].progress + (self.tasks.row[task].duration - WORK_TOLERANCE), task
-        )
+        goal = self.by_slot[slot].progress + (self.tasks.row[task].duration - WORK_TOLERANCE)
+        node = self.task_goals.push_goal(slot, goal, task)
+        if self.can_fail:
+            due = self.deadlines.push(processor, deadline, task) + 1 if deadline != NEVER else 0
+            self.node.of[task] = due << 32 | node + 1
         self.by_slot[slot].demand += self.cpu.of[task]
         self._attach(slot, processor)
         self._plan(processor)
 
+    def remove(self, task: int) -> None:
+        """It is cut short, if it runs here."""
+        if self.models_cpu and self.node.of[task]:
+            processor = self._processor(self.tasks.row[task].slot)
+            self._advance(processor)
+            self._take_off(task, self.tasks.row[task].slot, (self.node.of[task] & LOW_HALF) - 1, processor)
+            self._plan(processor)
+
     def take_done(self, processor: int) -> int:
-        """Remove a task whose work is done by now, and return it. Ask until this gives -1."""
+        """Remove a task whose work is done by now, and return it. At -1, go on to `take_overdue`."""
         goals, root = self.environment_goals, self.environment_goals.root[processor]
         self._advance(processor)
-        if root < 0 or _goal(goals, root) > self.by_processor[processor].clock:
-            self._plan(processor)
+        if root < 0 or goals.goal_of(root) > self.by_processor[processor].clock:
             return -1
         slot = goals.nodes[root].tie & LOW_HALF
-        self._detach(slot, processor)
         task = self.task_goals.nodes[self.task_goals.root[slot]].tie & LOW_HALF
-        self.task_goals.remove(slot, self.task_goals.root[slot])
-        self.by_slot[slot].demand -= self.cpu.of[task]
-        self._attach(slot, processor)
+        self._take_off(task, slot, self.task_goals.root[slot], processor)
         return task
 
+    def take_overdue(self, processor: int) -> int:
+        """The same for a task whose deadline has come."""
+        if self._next_deadline(processor) > self.tasks.now:
+            self._plan(processor)
+            return -1
+        task = self.deadlines.nodes[self.deadlines.root[processor]].tie
+        self._take_off(task, self.tasks.row[task].slot, (self.node.of[task] & LOW_HALF) - 1, processor)
+        return task
+
+    def _next_deadline(self, processor: int) -> int:
+        has_any = self.can_fail and self.deadlines.root[processor] >= 0
+        return self.deadlines.nodes[self.deadlines.root[processor]].key if has_any else NEVER
+
+    def _take_off(self, task: int, slot: int, node: int, processor: int) -> None:
+        self._detach(slot, processor)
+        self.task_goals.remove(slot, node)
+        self.by_slot[slot].demand -= self.cpu.of[task]
+        self._attach(slot, processor)
+        if self.can_fail:
+            if self.node.of[task] >> 32:
+                self.deadlines.remove(processor, (self.node.of[task] >> 32) - 1)
+            self.node.of[task] = 0
+
     def move_on(self, carry: Carry) -> None:
-        goals = self.task_goals
-        new_row: memoryview = view(carry.new_row, np.int32)
-        goals.reserve(len(self.cpu.of))
-        for node in range(goals.used):
-            if goals.nodes[node].child != UNUSED:
-                goals.nodes[node].tie = goals.nodes[node].tie & ~LOW_HALF | new_row[goals.nodes[node].tie & LOW_HALF]
+        self.task_goals.move_on(carry, len(self.cpu.of))
+        if self.can_fail:
+            self.deadlines.move_on(carry, len(self.cpu.of))
 
     def _processor(self, slot: int) -> int:
         return slot if self.environments.machines.boundless else self.environments.by_slot[slot].machine
@@ -154,11 +178,11 @@ class Processors:
         is_limited = used < self.by_slot[slot].demand  # most are not, and dividing is slow
         self.by_slot[slot].share = 1.0 * used / self.by_slot[slot].demand if is_limited else 1.0
         self.by_slot[slot].mark = self.by_processor[processor].clock
-        left = max(_goal(self.task_goals, self.task_goals.root[slot]) - self.by_slot[slot].progress, 0.0)
+        left = max(self.task_goals.goal_of(self.task_goals.root[slot]) - self.by_slot[slot].progress, 0.0)
         if is_limited:
             left /= self.by_slot[slot].share
         goal = self.by_processor[processor].clock + left
-        self.by_slot[slot].node = _push(self.environment_goals, processor, goal, slot)
+        self.by_slot[slot].node = self.environment_goals.push_goal(processor, goal, slot)
 
     def _plan(self, processor: int) -> None:
         machine = 0 if self.environments.machines.boundless else processor
@@ -170,7 +194,8 @@ class Processors:
             1.0 * self.cores[machine] / load if load > self.cores[machine] else 1.0
         )
         left = max(
-            _goal(self.environment_goals, self.environment_goals.root[processor]) - self.by_processor[processor].clock,
+            self.environment_goals.goal_of(self.environment_goals.root[processor]) - self.by_processor[processor].clock,
             0.0,
         )
-        self.timers.set(self.tasks.now + _rounded_up(left / self.by_processor[processor].rate), CORES_DUE | processor)
+        done = self.tasks.now + self.timers.rounded_up(left / self.by_processor[processor].rate)
+        self.timers.set(min(done, self._next_deadline(processor)), CORES_DUE | processor)

@@ -4,38 +4,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldchain.instance.columns import Columns
-from coldchain.platform.resolved import NoRoomError, ResolvedPlatform
+from coldchain.errors import NoRoomError
+from coldchain.platform.resolved import ResolvedPlatform
 
 
 class Initial(NamedTuple):
-    family: int
+    pool: int
     machine: int
     permanent: bool
 
 
-def initial_environments(columns: Columns, platform: ResolvedPlatform) -> list[Initial]:
-    """Family by family, its permanent and then its warm ones, each on the lowest-numbered machine with room."""
-    counts = platform.minimum + platform.warm
+def initial_environments(platform: ResolvedPlatform) -> list[Initial]:
+    """Pool by pool, its permanent and then its warm ones, each on the lowest-numbered machine with room."""
+    pools, counts = platform.pools, platform.minimum + platform.warm
     unused, beside_permanent = platform.machine_memory.copy(), platform.machine_memory.copy()
     initial = []
-    for family in np.flatnonzero(counts).tolist():
-        count, memory, minimum = int(counts[family]), columns.memory[family], int(platform.minimum[family])
+    for pool in np.flatnonzero(counts).tolist():
+        count, memory, minimum = int(counts[pool]), pools.memory[pool], int(platform.minimum[pool])
         machines = np.zeros(count, np.int64)
         if platform.machines:
             # Environments of one size fill the machines in turn.
             machines = np.searchsorted(np.cumsum(unused // memory), np.arange(count), "right")
             if machines[-1] == platform.machines:
                 raise NoRoomError(
-                    f"The minimum and warm environments do not fit on the machines, from {columns.name_family(family)} "
+                    f"The minimum and warm environments do not fit on the machines, from {pools.describe(pool)} "
                     "on. Add memory, or lower them."
                 )
             np.subtract.at(unused, machines, memory)
             np.subtract.at(beside_permanent, machines[:minimum], memory)
-        initial += [Initial(family, machine, i < minimum) for i, machine in enumerate(machines.tolist())]
-    if platform.machines and (homeless := (columns.memory > beside_permanent.max()) & (platform.minimum == 0)).any():
+        initial += [Initial(pool, machine, i < minimum) for i, machine in enumerate(machines.tolist())]
+    if platform.machines and (homeless := (pools.memory > beside_permanent.max()) & (platform.minimum == 0)).any():
         raise NoRoomError(
-            f"The permanent environments (minimum) leave no room for {columns.name_family(int(np.argmax(homeless)))}. "
+            f"The permanent environments (minimum) leave no room for {pools.describe(int(np.argmax(homeless)))}. "
             "Add memory, or lower the minimum."
         )
     return initial

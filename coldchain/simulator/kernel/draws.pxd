@@ -1,7 +1,10 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-cdef uint64_t _ALL_BITS, _STEP, _FIRST_MIXER, _SECOND_MIXER
+cdef uint64_t _ALL_BITS, _INCREMENT, _FIRST_MIXER, _SECOND_MIXER
+
+cdef uint64_t _mixed(uint64_t bits) noexcept
+cdef double _as_share(uint64_t bits) noexcept
 
 @cython.final
 cdef class Draws:
@@ -10,3 +13,9 @@ cdef class Draws:
     cdef void reset(self) noexcept
     @cython.locals(bits=uint64_t)
     cdef double uniform(self, int pool) noexcept
+
+@cython.final
+cdef class Luck:
+    cdef uint64_t origin
+
+    cdef double of(self, uint64_t number, uint64_t attempt) noexcept

@@ -10,15 +10,29 @@ import numpy as np
 from coldchain.arrays import view
 
 # SplitMix64, whose n-th output is a function of its origin and n.
-_STEP, _FIRST_MIXER, _SECOND_MIXER = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+_INCREMENT, _FIRST_MIXER, _SECOND_MIXER = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 _ALL_BITS = 0xFFFFFFFFFFFFFFFF
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=8).digest()
+
+
+def _mixed(bits: int) -> int:
+    bits = ((bits ^ (bits >> 30)) * _FIRST_MIXER) & _ALL_BITS
+    bits = ((bits ^ (bits >> 27)) * _SECOND_MIXER) & _ALL_BITS
+    return bits ^ (bits >> 31)
+
+
+def _as_share(bits: int) -> float:
+    return ((bits >> 12) + 0.5) / 4503599627370496.0
 
 
 class Draws:
     """A stream for each of `pools`, for one purpose."""
 
     def __init__(self, purpose: str, seed: int, pools: list[str]) -> None:
-        hashes = [hashlib.blake2b(f"{purpose} {seed} {name}".encode(), digest_size=8).digest() for name in pools]
+        hashes = [_hash(f"{purpose} {seed} {name}") for name in pools]
         self.origin: memoryview = view(np.frombuffer(b"".join(hashes), "<u8"), np.uint64)
         self.state: memoryview = view(np.array(self.origin), np.uint64)
 
@@ -28,8 +42,17 @@ class Draws:
 
     def uniform(self, pool: int) -> float:
         """Above 0 and below 1."""
-        bits = (self.state[pool] + _STEP) & _ALL_BITS
+        bits = (self.state[pool] + _INCREMENT) & _ALL_BITS
         self.state[pool] = bits
-        bits = ((bits ^ (bits >> 30)) * _FIRST_MIXER) & _ALL_BITS
-        bits = ((bits ^ (bits >> 27)) * _SECOND_MIXER) & _ALL_BITS
-        return (((bits ^ (bits >> 31)) >> 12) + 0.5) / 4503599627370496.0
+        return _as_share(_mixed(bits))
+
+
+class Luck:
+    """The same for a task or a job, by its number in the workload and that of the attempt."""
+
+    def __init__(self, purpose: str, seed: int) -> None:
+        self.origin = int.from_bytes(_hash(f"{purpose} {seed}"), "little")
+
+    def of(self, number: int, attempt: int) -> float:
+        own = _mixed((self.origin + (number + 1) * _INCREMENT) & _ALL_BITS)
+        return _as_share(_mixed((own + (attempt + 1) * _INCREMENT) & _ALL_BITS))

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 cdef int64_t NEVER, UNUSED, _MOST_SORTED
+cdef double _FRACTION, _FRACTIONS
 
 cdef struct PairRow:
     int64_t key, tie
@@ -46,7 +47,11 @@ cdef class Forest:
 
     cdef void clear(self) noexcept
     cdef int reserve(self, int capacity) except -1
+    cdef list add_owners(self)
     cdef int push(self, int owner, int64_t key, int64_t tie) noexcept
+    @cython.locals(whole=int64_t, fraction=int64_t)
+    cdef int push_goal(self, int owner, double goal, int subject) noexcept
+    cdef double goal_of(self, int node) noexcept
     cdef void remove(self, int owner, int node) noexcept
     @cython.locals(node=int)
     cdef list ties_of(self, int owner)

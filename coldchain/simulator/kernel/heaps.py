@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from coldchain.arrays import NEVER, Ints, blank
+from coldchain.arrays import LOW_HALF, NEVER, Ints, blank
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.rows import Int32, as_rows, blank_rows, blank_table, enlarged, unset_table
 from coldchain.simulator.kernel.sentinels import UNUSED
 
 _MOST_SORTED = 128
+_FRACTIONS, _FRACTION = 2.0**30, 2.0**-30
 
 
 def precedes(key: int, tie: int, other_key: int, other_tie: int) -> bool:
@@ -80,9 +81,9 @@ class Heap:
 
     def reorder(self) -> None:
         """After its ties were changed in place."""
-        self.is_sorted = self.size == 0
-        for position in range(self.size):
-            self._rise(position, self.pairs[position].key, self.pairs[position].tie)
+        self.is_sorted, size, self.size = True, self.size, 0
+        for position in range(size):
+            self.push(self.pairs[position].key, self.pairs[position].tie)
 
     def _note_least(self, position: int) -> None:
         self.least, self.first = self.pairs[position].key, self.pairs[position].tie
@@ -155,6 +156,20 @@ class Forest:
             self.table = enlarged(self.table[: self.used], 2 * capacity)
             self.nodes = as_rows(ForestFields, self.table)
 
+    def move_on(self, carry: Carry, capacity: int) -> None:
+        """For one whose ties end in tasks."""
+        self.reserve(capacity)
+        nodes = self.table[: self.used]
+        ties = nodes["tie"][nodes["child"] != UNUSED]
+        nodes["tie"][nodes["child"] != UNUSED] = ties & ~LOW_HALF | carry.new_row[ties & LOW_HALF]
+
+    def add_owners(self) -> list[int]:
+        """As many again. Returns the new ones."""
+        count = len(self.root)
+        self.root = np.pad(self.root, (0, count), constant_values=-1).data
+        self.newest = np.pad(self.newest, (0, count), constant_values=-1).data
+        return list(range(count, 2 * count))
+
     def push(self, owner: int, key: int, tie: int) -> int:
         """Add a pair and return its node."""
         node = self.spare
@@ -174,6 +189,15 @@ class Forest:
             self.root[owner] = self._meld(self.root[owner], node)
         self.newest[owner] = node
         return node
+
+    def push_goal(self, owner: int, goal: float, subject: int) -> int:
+        """For a key that is no whole number. Its fraction goes into the tie, above a task or slot."""
+        whole = int(goal)
+        fraction = int((goal - whole) * _FRACTIONS)
+        return self.push(owner, whole, fraction << 32 | subject)
+
+    def goal_of(self, node: int) -> float:
+        return self.nodes[node].key + (self.nodes[node].tie >> 32) * _FRACTION
 
     def remove(self, owner: int, node: int) -> None:
         orphans = self._meld_siblings(self.nodes[node].child)

@@ -10,6 +10,7 @@ cdef class Lines:
     cdef LineRow[::1] by_task
 
     cdef void join(self, int owner, int task) noexcept
+    cdef int first_of(self, int owner) noexcept
     cdef int leave(self, int owner) noexcept
     @cython.locals(owner=int)
     cdef int remove(self, int task) noexcept
@@ -27,6 +28,7 @@ cdef class Rings:
     cdef LinkRow[::1] link
 
     cdef void clear(self) noexcept
+    cdef list listed(self, int owner)
     cdef void append(self, int owner, int slot) noexcept
     cdef void insert(self, int slot, int after) noexcept
     cdef void unlink(self, int slot) noexcept

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from coldchain.arrays import blank, view
+from coldchain.arrays import blank, unset, view
 from coldchain.simulator.kernel.carry import Carry
-from coldchain.simulator.kernel.rows import Int32, blank_rows
+from coldchain.simulator.kernel.rows import Int32, blank_rows, unset_rows
 from coldchain.simulator.kernel.tasks import Tasks
 
 
@@ -17,13 +17,15 @@ class LineFields:
 class Lines:
     """Tasks, first in and first out. A task is in one line at most."""
 
-    def __init__(self, tasks: Tasks, owners: int) -> None:
+    def __init__(self, tasks: Tasks, owners: int, is_used: bool = True) -> None:
+        owners = owners if is_used else 0
         self.length: memoryview = blank(owners, np.int32)
-        self.front: memoryview = blank(owners, np.int32)
-        self.back: memoryview = blank(owners, np.int32)
-        self.by_task = blank_rows(LineFields, tasks.count)
+        self.front: memoryview = unset(owners, np.int32)
+        self.back: memoryview = unset(owners, np.int32)
+        self.by_task = blank_rows(LineFields, tasks.count if is_used else 0)
         self.size = 0
-        tasks.take_along(self)
+        if is_used:
+            tasks.take_along(self)
 
     def join(self, owner: int, task: int) -> None:
         self.by_task[task].line, self.by_task[task].ahead, self.by_task[task].behind = owner + 1, -1, -1
@@ -33,6 +35,9 @@ class Lines:
         self.length[owner] += 1
         self.size += 1
 
+    def first_of(self, owner: int) -> int:
+        return self.front[owner] if self.length[owner] else -1
+
     def leave(self, owner: int) -> int:
         """Remove the task at the front, and return it."""
         task = self.front[owner]
@@ -41,6 +46,8 @@ class Lines:
 
     def remove(self, task: int) -> int:
         """From wherever it stands. Returns the owner of its line, or -1 if it was in none."""
+        if self.size == 0:
+            return -1
         owner, ahead, behind = self.by_task[task].line - 1, self.by_task[task].ahead, self.by_task[task].behind
         if owner < 0:
             return -1
@@ -91,11 +98,18 @@ class Rings:
 
     def __init__(self, owners: int, slots: int) -> None:
         self.slots = slots
-        self.link = blank_rows(LinkFields, slots + owners)
+        self.link = unset_rows(LinkFields, slots + owners)
 
     def clear(self) -> None:
         for head in range(self.slots, len(self.link)):
             self.link[head].newer = self.link[head].older = head
+
+    def listed(self, owner: int) -> list[int]:
+        slots, slot = [], self.link[self.slots + owner].newer
+        while slot < self.slots:
+            slots.append(slot)
+            slot = self.link[slot].newer
+        return slots
 
     def append(self, owner: int, slot: int) -> None:
         self.insert(slot, self.link[self.slots + owner].older)

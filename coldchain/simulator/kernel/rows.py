@@ -15,6 +15,7 @@ from coldchain.binaries import is_compiled
 
 Row = TypeVar("Row")
 Int32 = Annotated[int, 32]  # a plain int has 64 bits
+Flag = Annotated[int, 8]
 
 
 def blank_table(fields: type, size: int) -> NDArray[Any]:
@@ -45,9 +46,13 @@ def blank_rows(fields: type[Row], size: int) -> Sequence[Row]:
     return as_rows(fields, blank_table(fields, size))
 
 
+def unset_rows(fields: type[Row], size: int) -> Sequence[Row]:
+    return as_rows(fields, unset_table(fields, size))
+
+
 @cache
 def _dtype(fields: type) -> np.dtype[Any]:
-    kinds = {int: np.int64, float: np.float64, Int32: np.int32}
+    kinds = {int: np.int64, float: np.float64, Int32: np.int32, Flag: np.int8}
     return np.dtype(
         [(name, kinds[kind]) for name, kind in get_type_hints(fields, include_extras=True).items()], align=True
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from coldchain.arrays import NEVER, view
+from coldchain.arrays import NEVER, Ints, view
 from coldchain.instance.graph import Graph
 from coldchain.instance.windows import Window
 from coldchain.platform.resolved import ResolvedPlatform
@@ -25,7 +25,7 @@ class TaskFields:
     unended_parents: Int32
     unassigned_parents: Int32  # counted down only for policies that look ahead
     first_child: Int32
-    slot: Int32
+    slot: Int32  # of its environment or, while it is queued, in the queue
     environment: Int32  # its row in the log, or -1
 
 
@@ -34,9 +34,12 @@ class Tasks:
 
     def __init__(self, window: Window, platform: ResolvedPlatform, moves_on: bool) -> None:
         self.overhead, self.moves_on = platform.overhead, moves_on
-        self.families = self.pools = len(window.columns.memory)
+        self.families, self.pools = len(window.columns.memory), len(platform.pools)
+        self.is_closed = platform.is_closed
         self.now = 0
         self.companions: list[Any] = []
+        arrival = window.columns.arrival
+        self.arrival: memoryview = view(arrival.copy() if self.is_closed else arrival, np.int64)
         self._take(window, platform)
 
     def take_along(self, companion: Any) -> None:
@@ -53,6 +56,7 @@ class Tasks:
         kept: memoryview = view(carry.tasks, np.int64)
         old = self.row
         self._take(carry.window, platform)
+        self.arrival = carry.by_job(self.arrival) if self.is_closed else view(self.columns.arrival, np.int64)
         self.arrived, self.ended = len(carry.jobs), 0
         for task in range(len(kept)):
             self.row[task] = old[kept[task]]  # type: ignore[index]
@@ -62,6 +66,20 @@ class Tasks:
         for companion in self.companions:
             companion.move_on(carry)
 
+    def task_numbers(self) -> Ints:
+        """In the whole workload."""
+        return _as_array(self.window.task_numbers)
+
+    def job_numbers(self) -> Ints:
+        return _as_array(self.window.job_numbers)
+
+    def set_arrival(self, job: int, time: int) -> None:
+        """For a user's job."""
+        self.arrival[job] = time
+        for position in range(self.job_start[job], self.job_start[job + 1]):
+            if self.row[self.job_tasks[position]].unended_parents == 0:
+                self.row[self.job_tasks[position]].release = time + self.overhead
+
     def _take(self, window: Window, platform: ResolvedPlatform) -> None:
         columns = window.columns
         self.window, self.columns, self.platform = window, columns, platform
@@ -69,14 +87,13 @@ class Tasks:
         self.count = self.graph.size
         self.jobs = len(columns.arrival)
         self.table = unset_table(TaskFields, self.count + 1)
-        self.table[-1] = 0
+        self.table[self.count] = 0
         self.row = as_rows(TaskFields, self.table)
         self.duration: memoryview = view(columns.duration, np.int64)
         self.family: memoryview = view(columns.family, np.int32)
-        self.pool: memoryview = self.family
+        self.pool: memoryview = view(platform.pools.of_tasks(columns), np.int32)
         self.job: memoryview = view(columns.job, np.int32)
         self.children: memoryview = self.graph.children
-        self.arrival: memoryview = view(columns.arrival, np.int64)
         self.by_arrival: memoryview = view(columns.by_arrival, np.int32)
         self.job_start: memoryview = view(columns.job_rows[0], np.int32)
         self.job_tasks: memoryview = view(columns.job_rows[1], np.int32)
@@ -88,7 +105,13 @@ class Tasks:
             self.row[task].duration, self.row[task].pool = self.duration[task], self.pool[task]
             self.row[task].job, self.row[task].first_child = self.job[task], graph.child_start[task]
             self.row[task].unended_parents = self.row[task].unassigned_parents = parents
-            self.row[task].release = NEVER if parents else self.arrival[self.job[task]] + self.overhead
+            self.row[task].release = (
+                NEVER if parents or self.is_closed else self.arrival[self.job[task]] + self.overhead
+            )
             self.row[task].start = self.row[task].end = NEVER
             self.row[task].state, self.row[task].slot, self.row[task].environment = BLOCKED, 0, -1
         self.row[self.count].first_child, self.row[self.count].state = graph.child_start[self.count], OK
+
+
+def _as_array(numbers: Ints | range) -> Ints:
+    return np.arange(len(numbers)) if isinstance(numbers, range) else numbers

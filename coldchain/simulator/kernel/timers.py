@@ -4,7 +4,7 @@ import numpy as np
 
 from coldchain.arrays import NEVER, blank, view
 from coldchain.simulator.kernel.carry import Carry
-from coldchain.simulator.kernel.events import KIND_BITS, OF_TASKS, SUBJECT_BITS
+from coldchain.simulator.kernel.events import KIND_BITS, LATE, OF_PLACED_TASKS, OF_TASKS, SUBJECT_BITS
 from coldchain.simulator.kernel.heaps import Heap
 from coldchain.simulator.kernel.rows import blank_rows
 
@@ -22,26 +22,38 @@ class Timers:
 
     def __init__(self) -> None:
         self.sure: Heap = Heap()
+        self.late: Heap = Heap()  # the same for reminders, which are mostly due soon
         self.base: memoryview = blank(16, np.int64)  # by kind: where its subjects begin in `position`
-        self.count = self.size = 0
-        self._allocate()
-        self._find_first()
+        self.count = self.tasks = self.size = 0
+        self.position: memoryview = blank(0, np.int32)  # by timer: 0 for one that is not set
 
     def allow(self, kind: int, subjects: int) -> None:
-        """Before a run: each of that many subjects may have one event of this kind set."""
-        self.clear()
+        """From the next `clear` on, each of that many subjects may have one event of this kind set."""
         self.base[(kind & KIND_BITS) >> 28] = self.count
         self.count += subjects
-        self._allocate()
+
+    def allow_for_tasks(self, tasks: int) -> None:
+        """The same for the events of a task that holds a place."""
+        self.tasks = tasks
 
     def clear(self) -> None:
         self.sure.clear()
-        while self.size:
-            self.set(NEVER, self.rows[self.size].event)
+        self.late.clear()
+        if self.size or len(self.position) != self.count + self.tasks:
+            self.size = 0
+            self._allocate()
         self._find_first()
 
+    def rounded_up(self, time: float) -> int:
+        """Compiled, math.ceil would go through Python."""
+        whole = int(time)
+        return whole + (time > whole)
+
     def plan(self, time: int, event: int) -> None:
-        self.sure.push(time, event)
+        if event < LATE:
+            self.sure.push(time, event)
+        else:
+            self.late.push(time, event)
         self._find_first()
 
     def set(self, time: int, event: int) -> None:
@@ -63,29 +75,49 @@ class Timers:
         event = self.first
         if self.size and self.rows[1].event == event and self.rows[1].time == self.earliest:
             self.set(NEVER, event)
-        else:
+        elif event < LATE:
             self.sure.pop()
-            self._find_first()
+        else:
+            self.late.pop()
+        self._find_first()
         return event
 
     def move_on(self, carry: Carry) -> None:
         new_row: memoryview = view(carry.new_row, np.int32)
-        for position in range(self.sure.size):
-            event = self.sure.pairs[position].tie
-            if event & KIND_BITS in OF_TASKS:
-                self.sure.pairs[position].tie = event & ~SUBJECT_BITS | new_row[event & SUBJECT_BITS]
-        self.sure.reorder()
+        self._renumber(self.sure, new_row)
+        self._renumber(self.late, new_row)
+        if self.tasks:
+            self._renumber_set(new_row)
         self._find_first()
 
+    def _renumber(self, heap: Heap, new_row: memoryview) -> None:
+        for position in range(heap.size):
+            heap.pairs[position].tie = self._renumbered(heap.pairs[position].tie, new_row)
+        heap.reorder()
+
+    def _renumbered(self, event: int, new_row: memoryview) -> int:
+        return event & ~SUBJECT_BITS | new_row[event & SUBJECT_BITS] if event & KIND_BITS in OF_TASKS else event
+
+    def _renumber_set(self, new_row: memoryview) -> None:
+        """Rows keep their order, and so does the heap."""
+        old, self.tasks = self.rows, new_row[len(new_row) - 1]
+        self._allocate()
+        for hole in range(1, self.size + 1):
+            self._put(hole, old[hole].time, self._renumbered(old[hole].event, new_row))
+
     def _allocate(self) -> None:
-        self.rows = blank_rows(TimerFields, self.count + 2)  # a binary heap that counts from 1
-        self.position: memoryview = blank(self.count, np.int32)  # 0 for a timer that is not set
+        for kind in OF_PLACED_TASKS:
+            self.base[kind >> 28] = self.count
+        self.rows = blank_rows(TimerFields, self.count + self.tasks + 2)  # a binary heap that counts from 1
+        self.position = blank(self.count + self.tasks, np.int32)
 
     def _timer(self, event: int) -> int:
         return self.base[(event & KIND_BITS) >> 28] + (event & SUBJECT_BITS)
 
     def _find_first(self) -> None:
         self.earliest, self.first = self.sure.least, self.sure.first
+        if self.late.least < self.earliest:
+            self.earliest, self.first = self.late.least, self.late.first
         if self.size and self._precedes(1, self.earliest, self.first):
             self.earliest, self.first = self.rows[1].time, self.rows[1].event
 

@@ -1,25 +1,33 @@
 """What users subclass to write a policy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 from coldchain.simulator.plugins.controls import Cluster, Time
 from coldchain.simulator.plugins.views import Environment, Family, Machine, Task
 
 
-class Order(ABC):
+class Rule:
+    """What every rule may do."""
+
+    def gathered_figures(self) -> Mapping[str, float]:
+        """Called when the run is over. Each figure becomes a column of the results."""
+        return {}
+
+
+class Order(Rule, ABC):
     """Who goes first."""
 
     @abstractmethod
     def key(self, task: Task) -> float:
         """Called once, when the task joins the queue. Lowest goes first; ties go to who joined first."""
 
-    def observe(self, family: Family, duration: int) -> None:  # noqa: B027  (optional)
-        """Called with a task's true duration when it ends."""
+    def observe(self, family: Family, duration: int) -> None:
+        """Called with a task's true duration when it ends well."""
 
 
-class Placement(ABC):
+class Placement(Rule, ABC):
     """Where a new environment goes."""
 
     @abstractmethod
@@ -27,7 +35,7 @@ class Placement(ABC):
         """Return one of `machines`, which all have the unused memory for it."""
 
 
-class Eviction(ABC):
+class Eviction(Rule, ABC):
     """Which idle environments make way for a new one."""
 
     @abstractmethod
@@ -39,7 +47,7 @@ class Eviction(ABC):
         return 0
 
 
-class KeepAlive(ABC):
+class KeepAlive(Rule, ABC):
     """How long an idle environment stays."""
 
     @abstractmethod
@@ -47,7 +55,7 @@ class KeepAlive(ABC):
         """Called when it falls idle. `"10min"`, a timedelta, a number in the instance's unit, or None for no limit."""
 
 
-class Router(ABC):
+class Router(Rule, ABC):
     """Where a task goes."""
 
     ANYWHERE: Final = "anywhere"
@@ -61,7 +69,7 @@ class Router(ABC):
         """
 
 
-class Scaler:
+class Scaler(Rule):
     """When environments are started and removed. Each method is called once the scheduler has placed what it can."""
 
     interval: Time | None = None  # between ticks, from the first arrival
@@ -74,7 +82,16 @@ class Scaler:
         """Called when a task has joined the queue."""
 
     def ended(self, task: Task, cluster: Cluster) -> None:
-        """Called when a task has ended."""
+        """Called when a task has ended well."""
+
+    def task_started(self, task: Task, cluster: Cluster) -> None:
+        """Called when an attempt has started."""
+
+    def task_failed(self, task: Task, outcome: str, cluster: Cluster) -> None:
+        """Called when an attempt has failed, as `refused`, `timeout`, `error` or `lost`. It may be tried again."""
+
+    def environment_ready(self, environment: Environment, cluster: Cluster) -> None:
+        """Called when a setup has ended, unless its environment is gone already."""
 
 
 CustomRule = Order | Placement | Eviction | KeepAlive | Router | Scaler

@@ -9,7 +9,7 @@ from coldchain.simulator.schedulers.rules.orders cimport OrderRule
 from coldchain.simulator.schedulers.rules.placements cimport PlacementRule
 from coldchain.simulator.schedulers.rules.steering cimport RouterRule, ScalerRule
 
-cdef int64_t NEVER
+cdef int64_t NEVER, OK, SKIPPED
 cdef object _EXACT
 
 cdef class CustomOrder(OrderRule):
@@ -52,11 +52,16 @@ cdef class CustomScaler(ScalerRule):
     cdef Viewer viewer
     cdef Controller controller
     cdef int64_t interval
-    cdef bint hears_joins, hears_ends
+    cdef bint hears_ends
+    cdef set hears
     cdef list news
 
     cdef int reset(self) except -1
     cdef int joined(self, int task) except -1
     cdef int ended(self, int task) except -1
+    cdef int dropped(self, int task, int state, int outcome) except -1
+    cdef int started(self, int task) except -1
+    cdef int set_up(self, int slot) except -1
+    cdef int _tell(self, str method, int subject, int detail) except -1
     @cython.locals(is_due=bint)
     cdef int act(self) except -1

@@ -6,10 +6,11 @@ import numpy as np
 
 from coldchain.arrays import NEVER, blank
 from coldchain.errors import ColdchainError
+from coldchain.results.states import OK, OUTCOMES, SKIPPED
+from coldchain.simulator.plugins import controls
 from coldchain.simulator.plugins.bases import Order, Router, Scaler
 from coldchain.simulator.plugins.controller import Controller
-from coldchain.simulator.plugins.controls import Cluster
-from coldchain.simulator.plugins.guarded import Guarded
+from coldchain.simulator.plugins.guarded import SCALER_EVENTS, Guarded
 from coldchain.simulator.plugins.viewer import Viewer
 from coldchain.simulator.plugins.views import Environment, Machine
 from coldchain.simulator.schedulers.rules.eviction_plans import PlannedEviction
@@ -31,7 +32,7 @@ class CustomOrder(OrderRule):
         self.as_bits: memoryview = np.asarray(self.as_float).view(np.int64).data
 
     def ended(self, task: int) -> None:
-        self.user.call("observe", self.viewer.family(self.tasks.row[task].pool), self.tasks.row[task].duration)
+        self.user.call("observe", self.viewer.family_of(task), self.tasks.row[task].duration)
 
     def key(self, task: int) -> int:
         """The user's number, as an int64 that sorts as it does."""
@@ -57,7 +58,7 @@ class CustomPlacement(PlacementRule):
         while machine >= 0:
             views.append(self.viewer.machine(machine))
             machine = self.machines.unused.next_with(need, machine)
-        return self.user.choose(self.viewer.family(family), tuple(views))
+        return self.user.choose(self.viewer.pool(family), tuple(views))
 
 
 class CustomEviction(PlannedEviction):
@@ -81,7 +82,7 @@ class CustomKeepAlive(KeepAliveRule):
 
 class CustomRouter(RouterRule):
     def connect(self, user: Guarded, viewer: Viewer, controller: Controller) -> None:
-        self.user, self.viewer, self.controls = user, viewer, Cluster(controller)
+        self.user, self.viewer, self.controls = user, viewer, controls.Cluster(controller)
         self.name, self.sees_all = user.name, True
 
     def route(self, task: int) -> int:
@@ -100,7 +101,7 @@ class CustomRouter(RouterRule):
             ) from error
 
     def _slot_for(self, family: int, answer: Any) -> int:
-        name = self.tasks.columns.family_list[family]
+        name = self.viewer.names[family]
         if isinstance(answer, Environment):
             slot = self.viewer.slot_of(answer)
             if self.environments.by_slot[slot].pool != family:
@@ -110,7 +111,7 @@ class CustomRouter(RouterRule):
         if slot < 0:
             may_grow = self.environments.may_grow_on_demand(family)
             reason = (
-                "too little unused and idle memory" if may_grow else "the family is at its maximum, or on_demand is off"
+                "too little unused and idle memory" if may_grow else "the family may not grow now, or on_demand is off"
             )
             raise ColdchainError(f"Machine {answer.number} has no free place for {name!r}, and {reason}.")
         return slot
@@ -118,29 +119,51 @@ class CustomRouter(RouterRule):
 
 class CustomScaler(ScalerRule):
     def connect(self, user: Guarded, viewer: Viewer, controller: Controller) -> None:
-        self.user, self.viewer, self.controller, self.controls = user, viewer, controller, Cluster(controller)
+        self.user, self.viewer, self.controller, self.controls = user, viewer, controller, controls.Cluster(controller)
         self.name = user.name
         self.on_demand, self.interval = user.scaling(self.knowledge.foresight.time_unit)
         self.listens = True
-        self.hears_joins, self.hears_ends = user.overrides(Scaler, "joined"), user.overrides(Scaler, "ended")
-        self.news: list[tuple[str, int]] = []
+        self.hears = {name for name in SCALER_EVENTS if user.overrides(Scaler, name)}
+        self.hears_joins, self.hears_ends = "joined" in self.hears, "ended" in self.hears
+        self.news: list[tuple[str, int, int]] = []  # a method, a task or slot, and an outcome or number
 
     def reset(self) -> None:
         self.alarm = self.tasks.now if self.interval else NEVER
+        self.cluster.runner.announces_starts = "task_started" in self.hears
+        self.cluster.announces_setups = "environment_ready" in self.hears
 
     def joined(self, task: int) -> None:
         if self.hears_joins:
-            self.news.append(("joined", task))
+            self.news.append(("joined", task, 0))
 
     def ended(self, task: int) -> None:
         if self.hears_ends:
-            self.news.append(("ended", task))
+            self.news.append(("ended", task, 0))
+
+    def started(self, task: int) -> None:
+        self.news.append(("task_started", task, 0))
+
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        if outcome < SKIPPED and "task_failed" in self.hears:
+            self.news.append(("task_failed", task, outcome))
+
+    def set_up(self, slot: int) -> None:
+        if self.cluster.announces_setups:
+            self.news.append(("environment_ready", slot, self.environments.by_slot[slot].number))
+
+    def _tell(self, method: str, subject: int, detail: int) -> None:
+        if method == "task_failed":
+            self.user.call(method, self.viewer.task(subject), OUTCOMES[detail - OK], self.controls)
+        elif method != "environment_ready":
+            self.user.call(method, self.viewer.task(subject), self.controls)
+        elif self.viewer.is_there(subject, detail):
+            self.user.call(method, self.viewer.environment(subject), self.controls)
 
     def act(self) -> None:
         self.controller.is_scaling = True
         if self.news:
-            for method, task in self.news:
-                self.user.call(method, self.viewer.task(task), self.controls)
+            for method, subject, detail in self.news:
+                self._tell(method, subject, detail)
             self.news.clear()
         is_due = self.tasks.now == self.alarm
         if is_due:

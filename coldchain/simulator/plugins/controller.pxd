@@ -13,7 +13,7 @@ cdef class Controller:
     cdef bint is_scaling
     cdef int64_t idle_wakes, progress
 
-    @cython.locals(family=int, only=int)
+    @cython.locals(pool=int, ticket=int64_t)
     cpdef list queued(self, shown)
     cpdef int64_t time(self, amount) except -1
     cdef int require_progress(self) except -1

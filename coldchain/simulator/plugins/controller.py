@@ -25,7 +25,7 @@ class Controller:
         return [self.viewer.machine(machine) for machine in range(self.viewer.machines.count)]
 
     def all_families(self) -> list[Any]:
-        return [self.viewer.family(family) for family in range(self.viewer.tasks.pools)]
+        return [self.viewer.pool(pool) for pool in range(self.viewer.tasks.pools)]
 
     def environments_of(self, shown: Any) -> list[Any]:
         environments, family, views = self.viewer.environments, self.viewer.number_of(shown), []
@@ -38,18 +38,23 @@ class Controller:
 
     def queued(self, shown: Any) -> list[Any]:
         scheduler, tasks = self.scheduler, self.viewer.tasks
-        only = -1 if shown is None else self.viewer.number_of(shown)
-        tickets = []
-        for family in range(max(only, 0), only + 1 if only >= 0 else tasks.pools * (scheduler.queue.size > 0)):
-            if scheduler.queue.lines.root[family] >= 0:
-                tickets += scheduler.queue.lines.ties_of(family)
+        pool = -1 if shown is None else self.viewer.number_of(shown)
+        tickets = scheduler.queue.tickets_of(pool)
         for position in range(scheduler.declined.size):
-            if only in (-1, tasks.row[scheduler.declined.pairs[position].tie & LOW_HALF].pool):
+            if pool in (-1, tasks.row[scheduler.declined.pairs[position].tie & LOW_HALF].pool):
                 tickets.append(scheduler.declined.pairs[position].tie)
-        return [self.viewer.task(ticket & LOW_HALF) for ticket in sorted(tickets)]
+        families = None if shown is None else self.viewer.families_of(shown)
+        views = []
+        for ticket in sorted(tickets):
+            if families is None or tasks.family[ticket & LOW_HALF] in families:
+                views.append(self.viewer.task(ticket & LOW_HALF))
+        return views
 
     def in_flight(self, shown: Any) -> int:
-        return self.viewer.in_flight[self.viewer.number_of(shown)]
+        count = 0
+        for family in self.viewer.families_of(shown):
+            count += self.viewer.in_flight[family]
+        return count
 
     def time(self, amount: Any) -> int:
         return read_time(amount, self.viewer.knowledge.foresight.time_unit)
@@ -72,19 +77,22 @@ class Controller:
             advice = "Tasks are left waiting, so the run would never end" if is_stuck else "Use longer times"
             raise ColdchainError(f"Timers were set {self.idle_wakes - 1:,} times while no task came or went. {advice}.")
 
-    def start(self, shown: Any, machine: Any, evicts: bool) -> Any:
-        self._require_scaler("start")
-        family = self.viewer.number_of(shown)
-        slot = self.scheduler.placer.start(family, -1 if machine is None else self.viewer.index_of(machine), evicts)
+    def start(self, shown: Any, machine: Any, evicts: bool, setup: Any) -> Any:
+        pool, site = self.viewer.number_of(shown), -1 if machine is None else self.viewer.index_of(machine)
+        slot = self.scheduler.placer.start_with(pool, site, evicts, -1 if setup is None else self.time(setup))
+        return self.viewer.environment(slot) if slot >= 0 else None
+
+    def convert(self, environment: Any, shown: Any, evicts: bool, setup: Any) -> Any:
+        slot, pool = self.viewer.slot_of(environment), self.viewer.number_of(shown)
+        if not self.viewer.environments.by_slot[slot].is_idle:
+            raise ColdchainError(f"Environment {environment.number} is not idle, so it cannot be converted.")
+        slot = self.scheduler.placer.convert(slot, pool, evicts, -1 if setup is None else self.time(setup))
         return self.viewer.environment(slot) if slot >= 0 else None
 
     def remove(self, shown: Any) -> None:
-        self._require_scaler("remove")
+        if not self.is_scaling:
+            raise ColdchainError("Only a Scaler's methods can remove environments.")
         slot = self.viewer.slot_of(shown)
         if self.viewer.environments.by_slot[slot].is_permanent:
             raise ColdchainError(f"Environment {shown.number} is permanent, and cannot be removed.")
         self.scheduler.placer.retire(slot)
-
-    def _require_scaler(self, action: str) -> None:
-        if not self.is_scaling:
-            raise ColdchainError(f"Only a Scaler's methods can {action} environments.")

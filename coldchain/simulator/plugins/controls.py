@@ -47,13 +47,26 @@ class Cluster:
         """After that long, waiting tasks are routed again, and the scaler's `tick` is called."""
         self._controller.wake_in(time)
 
-    def start(self, family: Family | str, machine: Machine | None = None, *, evict: bool = False) -> Environment | None:
-        """For scalers. Returns None at the family's maximum, or with too little unused memory.
+    def start(
+        self, family: Family | str, machine: Machine | None = None, *, evict: bool = False, setup: Time | None = None
+    ) -> Environment | None:
+        """Returns None at the family's maximum or scaling rate, or with too little unused memory.
 
-        With `evict`, idle environments make way. With no machine, the policy's placement chooses one.
+        With `evict`, idle environments make way. With no machine, the policy's placement chooses one. `setup` replaces
+        the family's time for this one environment, such as where some of its layers are cached.
         """
-        started: Environment | None = self._controller.start(family, machine, evict)
+        started: Environment | None = self._controller.start(family, machine, evict, setup)
         return started
+
+    def convert(
+        self, environment: Environment, family: Family | str, *, evict: bool = False, setup: Time | None = None
+    ) -> Environment | None:
+        """Turn an idle environment into one of that family's, on the same machine. It is no cold start.
+
+        The rest is as for `start`, but the scaling rate does not apply.
+        """
+        converted: Environment | None = self._controller.convert(environment, family, evict, setup)
+        return converted
 
     def remove(self, environment: Environment) -> None:
         """For scalers. If it is not idle, it takes no more tasks, and goes when it is."""

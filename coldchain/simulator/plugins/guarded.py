@@ -5,7 +5,7 @@ import math
 import numbers
 import os
 import traceback
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any, cast
@@ -19,6 +19,7 @@ from coldchain.simulator.plugins.views import Environment, Family, Machine
 from coldchain.units import ABSTRACT, TIME
 
 _LIKELY_SECONDS = 10_000
+SCALER_EVENTS = ("joined", "ended", "task_started", "task_failed", "environment_ready")
 
 
 class Guarded:
@@ -72,14 +73,28 @@ class Guarded:
     def scaling(self, time_unit: str) -> tuple[bool, int]:
         """A scaler's `on_demand`, and its interval or 0."""
         rule = cast(Scaler, self.rule)
-        if not any(self.overrides(Scaler, name) for name in ("tick", "joined", "ended")):
-            raise ColdchainError(f"{self.name} has none of a scaler's methods: tick, joined and ended.")
+        if not any(self.overrides(Scaler, name) for name in ("tick", *SCALER_EVENTS)):
+            raise ColdchainError(f"{self.name} has none of a scaler's methods: tick, {', '.join(SCALER_EVENTS)}.")
         if rule.interval is None:
             return bool(rule.on_demand), 0
         with blaming(f"{self.name}.interval"):
             if not (interval := self._time("interval is", rule.interval, time_unit)):
                 raise ColdchainError("It must be above 0, or None.")
         return bool(rule.on_demand), interval
+
+    def figures(self, taken: Container[str]) -> dict[str, float]:
+        """Those that it has gathered. Their names must not be among the `taken`."""
+        figures = self.call("gathered_figures")
+        if not isinstance(figures, Mapping):
+            raise self.illegal("gathered_figures", figures, "a dict of numbers by name")
+        for name, value in figures.items():
+            if not (isinstance(name, str) and name.isidentifier()) or name in taken:
+                raise ColdchainError(
+                    f"{self.name} cannot call a figure {name!r}. Give it a name of its own, like reuses."
+                )
+            if not (value is None or isinstance(value, numbers.Real)):
+                raise self.illegal("gathered_figures", value, f"one number for {name}")
+        return {name: math.nan if value is None else float(value) for name, value in figures.items()}
 
     def number(self, method: str, argument: object) -> float:
         return self.checked_number(method, self.call(method, argument))

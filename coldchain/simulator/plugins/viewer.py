@@ -9,6 +9,7 @@ import numpy as np
 from coldchain.arrays import NEVER, blank, view
 from coldchain.errors import ColdchainError, unknown
 from coldchain.platform.keys import CORE
+from coldchain.results.states import BACKING_OFF, IN_LINE, OK, PLACED, QUEUED
 from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.plugins.views import Environment, Family, Machine, Task
 from coldchain.simulator.schedulers.rules.orders import SmallestWork
@@ -28,21 +29,21 @@ class Viewer(SmallestWork):
 
     def prepare(self) -> None:
         SmallestWork.prepare(self)
-        self.reads_ahead = self.reads_loads = True
-        self.family_views: list[Any] = [None] * self.tasks.pools
-        self.shown_alive: memoryview = view(np.full(self.tasks.pools, -1), np.int64)
-        self.family_numbers = {name: number for number, name in enumerate(self.tasks.columns.family_list)}
+        self.hears_joins = self.reads_ahead = self.reads_loads = True
+        pools = self.tasks.platform.pools
+        # By pool and then, if they share environments, by family
+        self.first_family = self.tasks.pools if pools.column else 0
+        self.names = pools.name_list + (self.tasks.columns.family_list if pools.column else [])
+        self.pool_of: memoryview = view(np.append(np.arange(self.first_family), pools.of_family), np.int64)
+        self.views: list[Any] = [None] * len(self.names)
+        self.shown_alive: memoryview = view(np.full(len(self.names), -1), np.int64)
+        self.numbers = {name: number for number, name in enumerate(self.names)}
+        self.attempts: Column = Column(self.tasks)
         self.ahead: Column = Column(self.tasks, source=self.knowledge.remaining_paths)
-        self.task_numbers: Column = Column(self.tasks, source=self.number_tasks)
-        self.job_numbers: Column = Column(self.tasks, source=self.number_jobs)
+        self.task_numbers: Column = Column(self.tasks, source=self.tasks.task_numbers)
+        self.job_numbers: Column = Column(self.tasks, source=self.tasks.job_numbers)
         self.in_flight: memoryview = blank(self.tasks.families, np.int64)  # from joining the queue until the end
         self.task_events = self.in_environments = 0
-
-    def number_tasks(self) -> Any:
-        return np.asarray(self.tasks.window.task_numbers)
-
-    def number_jobs(self) -> Any:
-        return np.asarray(self.tasks.window.job_numbers)
 
     def joined(self, task: int) -> None:
         self.in_flight[self.tasks.family[task]] += 1
@@ -56,31 +57,52 @@ class Viewer(SmallestWork):
         self.in_flight[self.tasks.family[task]] -= 1
         self.task_events, self.in_environments = self.task_events + 1, self.in_environments - 1
 
-    def family(self, family: int) -> Any:
-        alive = self.environments.by_pool[family].alive
-        if self.shown_alive[family] != alive:
-            places = self.environments.by_pool[family].concurrency
-            self.shown_alive[family] = alive
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        SmallestWork.dropped(self, task, state, outcome)
+        self.in_flight[self.tasks.family[task]] -= state >= QUEUED
+        self.attempts.of[task] += self.tasks.row[task].state == BACKING_OFF
+        self.task_events, self.in_environments = self.task_events + 1, self.in_environments - (state >= IN_LINE)
+
+    def family_of(self, task: int) -> Any:
+        return self.pool(self.first_family + self.tasks.family[task])
+
+    def pool(self, number: int) -> Any:
+        """As a family. Numbers past the pools' stand for families that share one."""
+        pool = self.pool_of[number]
+        alive = self.environments.by_pool[pool].alive
+        if self.shown_alive[number] != alive:
+            places = self.environments.by_pool[pool].concurrency
+            self.shown_alive[number] = alive
             fields = {
-                "name": self.tasks.columns.family_list[family],
-                "memory": self.environments.by_pool[family].memory,
-                "setup": self.environments.by_pool[family].setup,
-                "mean_duration": self.knowledge.mean_duration[family],
+                "name": self.names[number],
+                "memory": self.environments.by_pool[pool].memory,
+                "setup": self.environments.by_pool[pool].setup,
+                "mean_duration": self._mean_duration(number),
                 "environments": alive,
                 "concurrency": places,
             }
             if places == NEVER:
                 fields["concurrency"] = math.inf
-            self.family_views[family] = _made(Family, fields)
-        return self.family_views[family]
+            if self.first_family:
+                fields["shared_as"] = self.names[pool]
+            self.views[number] = _made(Family, fields)
+        return self.views[number]
+
+    def _mean_duration(self, number: int) -> int:
+        if number >= self.first_family:
+            return self.knowledge.mean_duration[number - self.first_family]
+        return round(float(np.asarray(self.knowledge.mean_duration)[self._members(number)].mean()))
+
+    def _members(self, pool: int) -> list[int]:
+        return list(np.flatnonzero(np.asarray(self.pool_of)[self.first_family :] == pool).tolist())
 
     def task(self, task: int) -> Any:
         tasks, job = self.tasks, self.tasks.row[task].job
-        has_ended = tasks.row[task].end <= tasks.now
+        has_ended = self._has_ended(task)
         fields = {
             "number": self.task_numbers.of[task],
             "job": self.job_numbers.of[job],
-            "family": self.family(tasks.row[task].pool),
+            "family": self.family_of(task),
             "now": tasks.now,
             "arrival": tasks.arrival[job],
             "release": self._release(task),
@@ -92,17 +114,22 @@ class Viewer(SmallestWork):
         return _made(Task, fields)
 
     def machine(self, machine: int) -> Any:
-        unused, room = self.machines.unused.of(machine), self.machines.room.of(machine)
+        unused, room = max(self.machines.unused.of(machine), 0), max(self.machines.room.of(machine), 0)
         cores = self.cluster.processors.cores[machine]
         fields = {
             "number": machine,
             "unused": unused,
             "idle": room - unused,
-            "busy": self.machines.capacity[machine] - room,
+            "busy": self.machines.up.of(machine) - room,
             "cores": math.inf if cores == NEVER else 1.0 * cores / CORE,
             "load": 1.0 * self.cluster.loads.cpu[machine] / CORE,
             "tasks": self.cluster.loads.tasks[machine],
+            "speed": self.cluster.processors.speed[machine],
+            "is_down": self.machines.is_down(machine),
         }
+        if self.cluster.setups.are_shared_on(machine):
+            fields["setups"] = self.cluster.setups.by_machine[machine].under_way
+            fields["setup_lanes"] = self.cluster.setups.by_machine[machine].lanes
         return _made(Machine, fields)
 
     def environment(self, slot: int) -> Any:
@@ -110,7 +137,7 @@ class Viewer(SmallestWork):
         is_ready = environments.by_slot[slot].ready <= self.tasks.now
         fields = {
             "number": environments.by_slot[slot].number,
-            "family": self.family(environments.by_slot[slot].pool),
+            "family": self.pool(environments.by_slot[slot].pool),
             "machine": environments.log.row[entry].machine,
             "now": self.tasks.now,
             "created": environments.log.row[entry].created,
@@ -118,9 +145,15 @@ class Viewer(SmallestWork):
             "tasks": environments.by_slot[slot].taken,
             "is_ready": is_ready,
             "is_permanent": environments.by_slot[slot].is_permanent != 0,
+            "is_idle": environments.by_slot[slot].is_idle != 0,
             "_slot": slot,
         }
         return _made(Environment, fields)
+
+    def _has_ended(self, task: int) -> bool:
+        """An end is written before any rule hears of its moment, and the outcome only in its turn."""
+        state = self.tasks.row[task].state
+        return state == OK or (state == PLACED and self.tasks.row[task].end != NEVER)
 
     def _release(self, task: int) -> Any:
         tasks = self.tasks
@@ -139,19 +172,25 @@ class Viewer(SmallestWork):
 
     def children_of(self, shown: Task) -> list[Task]:
         graph, task = self.tasks.graph, self.row_of(shown)
-        return [self.task(graph.children[edge]) for edge in range(graph.child_start[task], graph.child_start[task + 1])]
+        return self._those_seen(graph.children, graph.child_start[task], graph.child_start[task + 1])
 
     def job_of(self, shown: Task) -> list[Task]:
         tasks, job = self.tasks, self.tasks.row[self.row_of(shown)].job
-        return [self.task(tasks.job_tasks[at]) for at in range(tasks.job_start[job], tasks.job_start[job + 1])]
+        return self._those_seen(tasks.job_tasks, tasks.job_start[job], tasks.job_start[job + 1])
+
+    def _those_seen(self, tasks: memoryview, first: int, stop: int) -> list[Task]:
+        return [self.task(tasks[at]) for at in range(first, stop) if self.knowledge.is_seen(tasks[at])]
 
     def machine_of(self, shown: Task) -> Any:
         entry = self.tasks.row[self.row_of(shown)].environment
         return None if entry < 0 else self.environments.log.row[entry].machine
 
     def end_of(self, shown: Task) -> Any:
-        end = self.tasks.row[self.row_of(shown)].end
-        return end if end <= self.tasks.now else None
+        task = self.row_of(shown)
+        return self.tasks.row[task].end if self._has_ended(task) else None
+
+    def attempt_of(self, shown: Task) -> int:
+        return self.attempts.of[self.row_of(shown)]
 
     def columns_of(self, shown: Task) -> dict[str, Any]:
         task = self.row_of(shown)
@@ -166,25 +205,32 @@ class Viewer(SmallestWork):
         return row
 
     def number_of(self, family: Any) -> int:
+        """Its pool's."""
+        return self.pool_of[self._find(family)]
+
+    def families_of(self, family: Any) -> list[int]:
+        number = self._find(family)
+        return [number - self.first_family] if number >= self.first_family else self._members(number)
+
+    def _find(self, family: Any) -> int:
         name = family.name if isinstance(family, Family) else family
         if not isinstance(name, str):
             raise ColdchainError(f"A family or its name is needed, not {name!r:.60}.")
-        if name not in self.family_numbers:
-            raise unknown("family", name, list(self.family_numbers)[:20])
-        return self.family_numbers[name]
+        if name not in self.numbers:
+            raise unknown("family", name, list(self.numbers)[:20])
+        return self.numbers[name]
 
     def slot_of(self, shown: Any) -> int:
         if not isinstance(shown, Environment):
             raise ColdchainError(f"An environment is needed, not {shown!r:.60}.")
         slot: int = vars(shown).get("_slot", -1)
-        if not (
-            0 <= slot < self.environments.used_slots
-            and self.environments.by_slot[slot].number == shown.number
-            and self.environments.by_slot[slot].entry >= 0
-            and not self.environments.by_slot[slot].is_retired
-        ):
+        if not (0 <= slot < self.environments.used_slots and self.is_there(slot, shown.number)):
             raise ColdchainError(f"Environment {shown.number} has been removed.")
         return slot
+
+    def is_there(self, slot: int, number: int) -> bool:
+        is_alive = self.environments.by_slot[slot].number == number and self.environments.by_slot[slot].entry >= 0
+        return is_alive and not self.environments.by_slot[slot].is_retired
 
     def index_of(self, shown: Any) -> int:
         if not (

@@ -26,6 +26,8 @@ class Family(_View):
     mean_duration: int
     environments: int  # alive in the cluster, busy ones included
     concurrency: float = 1  # the places of one environment; infinite with no limit
+    # Under `shared_by`: the name under which it shares environments. Memory, setup and environments are then theirs.
+    shared_as: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,13 @@ class Task(_View):
 
     @property
     def end(self) -> int | None:
-        """When it ended, if it has."""
+        """When it ended well, if it has."""
         return cast(int | None, self._ask("end_of"))
+
+    @property
+    def attempt(self) -> int:
+        """How many of its attempts have failed and are tried again."""
+        return int(self._ask("attempt_of"))
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -66,7 +73,7 @@ class Task(_View):
         return dict(self._ask("columns_of"))
 
     def graph(self) -> "nx.DiGraph[int]":
-        """Its whole job. Nodes are task numbers, each with its `task`."""
+        """Its whole job, but for branches that are hidden. Nodes are task numbers, each with its `task`."""
         import networkx as nx
 
         graph: nx.DiGraph[int] = nx.DiGraph()
@@ -85,6 +92,10 @@ class Machine(_View):
     cores: float = math.inf
     load: float = 0  # the cores that its tasks would keep busy
     tasks: int = 0  # assigned, and not ended
+    speed: float = 1
+    setups: int = 0  # under way, where they share `setup_lanes`
+    setup_lanes: float = math.inf
+    is_down: bool = False
 
 
 @dataclass(frozen=True)
@@ -98,6 +109,7 @@ class Environment(_View):
     tasks: int = 0  # assigned, and not ended
     is_ready: bool = True
     is_permanent: bool = False
+    is_idle: bool = False  # set up, with no task, and not permanent
 
     @property
     def has_place(self) -> bool:

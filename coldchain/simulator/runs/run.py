@@ -6,7 +6,7 @@ An instance is one window.
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -20,16 +20,19 @@ from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.platform.what_if import with_changed_families
 from coldchain.results.blame import BlameGauge
 from coldchain.results.breakdown import MOST_BLAMED, Details, Tables
+from coldchain.results.caveats import warn_of_long_calls, warn_of_service_limits, warn_of_workload
 from coldchain.results.demand import Demand
 from coldchain.results.meter import Gauge, LastReading, Meter, Reading, WindowReader
 from coldchain.results.metrics import Metrics, Row
-from coldchain.results.schedule import Schedule, as_schedule
+from coldchain.results.schedule import Schedule
+from coldchain.results.schedule_tables import as_schedule
 from coldchain.results.scope import Scope
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.policy import Policy, require_applicable
 from coldchain.simulator.runs.assembly import Assembly, default_keep_alive
 from coldchain.simulator.schedulers.foresight import Foresight
 from coldchain.simulator.setting import Setting
+from coldchain.units import ABSTRACT
 
 CHUNK = 1 << 18
 
@@ -54,12 +57,14 @@ class Simulator:
     def __init__(self, workload: Workload, setting: Setting, chunk: int = CHUNK, families: Flags | None = None) -> None:
         self._given, self.setting, self._chunk, self._families = workload, setting, chunk, families
         self.workload = workload = with_changed_families(workload, setting.platform)
-        self.scope = Scope.of(workload.census, setting.warmup, setting.slo)
-        windows = self._windows(None)
-        self._foresight = Foresight.of(setting.knowledge, setting.seed, workload.time_unit, workload.census, windows)
-        start = self._new_start()
+        self.scope = Scope.of(workload.census, setting.warmup, setting.slo, setting.platform.users is not None)
+        facts = setting.knowledge, setting.seed, workload.time_unit, workload.census
+        self._foresight = Foresight.of(*facts, partial(self._windows, None))
+        arriving, window = self._first_window()
+        self.platform = ResolvedPlatform.of(setting.platform, workload, Instance(window.columns, workload.header))
+        warn_of_workload(workload.header, self.platform)
+        start = self._start_at(arriving, window, self.platform)
         self._start: _Start | None = start
-        self.platform: ResolvedPlatform = start.assembly.platform
         self.demand = start.demand  # whole, once a policy has run
         self._metrics: Metrics | None = None
 
@@ -73,6 +78,7 @@ class Simulator:
         self._metrics = self._metrics or Metrics(self.scope, self.workload.header, self.platform, self.demand)
         row = self._metrics.row(meter)
         row.update(self.describe(policy))
+        warn_of_service_limits(self.platform, row)
         return row, meter
 
     def detailed(self, policy: Policy, details: Details, more: Sequence[Gauge] = ()) -> tuple[Row, Tables]:
@@ -136,30 +142,44 @@ class Simulator:
         while arriving.has_more:
             assembly.engine.admit()
             meter.add(reader, assembly.records(), assembly.now)
-            is_unfinished = np.asarray(reader.jobs.latency) == 0
+            is_unfinished = np.asarray(reader.jobs.outcome) == 0
             in_flight = len(window.rows_of(is_unfinished)[1])
             self._require_room(in_flight, policy)
             # Enough new tasks that moving the old ones, and whatever is done by family, takes little of the time.
             newcomers = arriving.take(max(in_flight, len(self.scope.census.memory)) // 2)
             carry = Carry(window, is_unfinished, newcomers)
-            assembly.move_on(carry)
-            window = carry.window
-            reader = WindowReader(window, assembly.platform, self.scope)
-            demand.add(reader, len(carry.jobs), len(carry.tasks))
+            window, platform = carry.window, self._platform_for(carry.window)
+            assembly.move_on(carry, platform)
+            reader = WindowReader(window, platform, self.scope)
+            self._count(demand, reader, len(carry.jobs), len(carry.tasks))
         assembly.engine.finish()
         meter.add(reader, assembly.records())
+        meter.figures = assembly.gathered_figures()
         return meter
 
+    def _first_window(self) -> "tuple[_Arriving, Window]":
+        arriving = _Arriving(self._windows(self._families))
+        return arriving, Window.joining(arriving.take(1, jobs=self.setting.platform.users or 0))
+
     def _new_start(self) -> _Start:
-        arriving, census = _Arriving(self._windows(self._families)), self.scope.census
-        window = Window.joining(arriving.take(1))
-        assembly = Assembly(
-            window, census, self.workload.header, self.setting, self._foresight, self._families, arriving.has_more
-        )
-        is_whole = self._families is None and not arriving.has_more
-        reader, demand = WindowReader(window, assembly.platform, self.scope, is_whole), Demand(self.scope)
-        demand.add(reader)
+        arriving, window = self._first_window()
+        return self._start_at(arriving, window, self._platform_for(window))
+
+    def _platform_for(self, window: Window) -> ResolvedPlatform:
+        return self.platform.for_tasks_of(Instance(window.columns, self.workload.header))
+
+    def _start_at(self, arriving: "_Arriving", window: Window, platform: ResolvedPlatform) -> _Start:
+        census, seed, families = self.scope.census, self.setting.seed, self._families
+        assembly = Assembly(window, platform, census, seed, self._foresight, families, arriving.has_more)
+        reader = WindowReader(window, platform, self.scope, is_whole=families is None and not arriving.has_more)
+        demand = Demand(self.scope)
+        self._count(demand, reader)
         return _Start(window, arriving, assembly, reader, demand)
+
+    def _count(self, demand: Demand, reader: WindowReader, first_job: int = 0, first_task: int = 0) -> None:
+        demand.add(reader, first_job, first_task)
+        if self.workload.time_unit != ABSTRACT:
+            warn_of_long_calls(self.platform, reader.columns)
 
     def _windows(self, families: Flags | None) -> Iterator[Window]:
         if isinstance(self.workload, Instance):
@@ -197,14 +217,14 @@ class _Arriving:
     def has_more(self) -> bool:
         return self._next is not None
 
-    def take(self, tasks: int) -> list[Window]:
-        """At least one, with that many tasks if there are. Jobs that arrive together stay together."""
+    def take(self, tasks: int, jobs: int = 0) -> list[Window]:
+        """At least one, with that many tasks and jobs if there are. Jobs that arrive together stay together."""
         taken: list[Window] = []
         while self._next is not None:
-            if taken and tasks <= 0 and self._next.columns.arrival[0] > taken[-1].columns.arrival[-1]:
+            if taken and max(tasks, jobs) <= 0 and self._next.columns.arrival[0] > taken[-1].columns.arrival[-1]:
                 break
             taken.append(self._next)
-            tasks -= len(self._next.columns.job)
+            tasks, jobs = tasks - len(self._next.columns.job), jobs - len(self._next.columns.arrival)
             self._next = next(self._windows, None)
         limits.require_within("Tasks that arrive at once", sum(len(w.columns.job) for w in taken), limits.TASKS)
         return taken

@@ -14,8 +14,9 @@ from coldchain import limits
 from coldchain.arrays import NEVER, Flags, Ints
 from coldchain.errors import ColdchainWarning, warn
 from coldchain.instance.stream import Stream
-from coldchain.platform.model import Platform
+from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.progress import Advance
+from coldchain.results.caveats import warn_of_service_limits
 from coldchain.results.demand import Demand
 from coldchain.results.meter import Gauge, Meter, Reading
 from coldchain.results.metrics import Metrics, Row
@@ -42,7 +43,7 @@ class SpreadSimulator(Simulator):
     def on_workers(self, policies: list[Policy], scheduler: str | None, count: int | None) -> Iterator[None]:
         from coldchain.parallel import start_workers  # Dask is slow to import
 
-        obstacles = [_obstacle(self._stream, self.setting.platform, policy) for policy in policies]
+        obstacles = [_obstacle(self._stream, self.platform, policy) for policy in policies]
         for policy, reason in zip(policies, obstacles, strict=True):
             if reason:
                 warn(f"{policy.name} runs in one process, since {reason}.")
@@ -56,7 +57,7 @@ class SpreadSimulator(Simulator):
             yield
 
     def measured(self, policy: Policy, gauges: Sequence[Gauge] = ()) -> tuple[Row, Meter]:
-        if self._workers is None or _obstacle(self._stream, self.setting.platform, policy):
+        if self._workers is None or _obstacle(self._stream, self.platform, policy):
             return super().measured(policy, gauges)
         with stage_of(policy, self._stream) as report:
             return self.joined(
@@ -72,7 +73,9 @@ class SpreadSimulator(Simulator):
         meter.totals.add({"held": remains.held_until(meter.measured_until)})
         meter.peak_in_flight = shares[0].meter.peak_in_flight if len(shares) == 1 else remains.peak_in_flight()
         metrics = Metrics(self.scope, self._stream.header, self.platform, demand)
-        return metrics.row(meter) | shares[0].described, meter
+        row = metrics.row(meter) | shares[0].described
+        warn_of_service_limits(self.platform, row)
+        return row, meter
 
 
 class Share(NamedTuple):
@@ -107,15 +110,15 @@ class _Remains:
         self._flights: list[tuple[Ints, Ints]] = []
 
     def add(self, reading: Reading) -> None:
-        columns = reading.columns
-        if self._is_timed:
-            calls = (reading.latency > 0)[columns.job] & (columns.family != columns.waiting_family)
-            self._flights.append((reading.of_tasks("placed")[calls], reading.of_tasks("end")[calls]))
+        if self._is_timed:  # by the window in which each ended
+            placed, end = reading.calls["placed"], reading.calls["end"]
+            is_new = (placed != NEVER) & (end != NEVER) & (end > reading.since)
+            self._flights.append((placed[is_new], end[is_new]))
         if reading.until == NEVER:
-            family, ready, removed = map(reading.of_environments, ("pool", "ready", "removed"))
+            pool, ready, removed = map(reading.of_environments, ("pool", "ready", "removed"))
             stays, last_end = removed > reading.jobs.last_end, reading.jobs.last_end
             since = np.maximum(ready[stays], last_end)
-            self._lingering.append((columns.function_memory[family[stays]], since, removed[stays]))
+            self._lingering.append((reading.pools.function_memory[pool[stays]], since, removed[stays]))
 
     def merge(self, other: Self) -> None:
         self._lingering += other._lingering
@@ -133,13 +136,17 @@ class _Remains:
         return int((np.arange(1, len(placed) + 1) - np.searchsorted(ends, placed, "right")).max(initial=0))
 
 
-def _obstacle(stream: Stream, platform: Platform, policy: Policy) -> str | None:
+def _obstacle(stream: Stream, platform: ResolvedPlatform, policy: Policy) -> str | None:
     """Why families that share no job would still affect one another, if they would."""
-    parts, traits, keys = policy.parts, policy.traits, platform.keys
-    has_maximum = any("maximum" in own for own in (keys.get("environments", {}), *keys.get("families", {}).values()))
-    joins_early = stream.census.edges or keys.get("calls", {}).get("overhead")
+    parts, traits = policy.parts, policy.traits
+    has_maximum = platform.maximum.min() < NEVER or platform.has_tokens
+    joins_early = stream.census.edges or platform.overhead
     for holds, reason in (
-        (keys.get("machines"), "its families share machines"),
+        (platform.machines, "its families share machines"),
+        (platform.limit < NEVER, "its families share a limit"),
+        (platform.is_closed, "its families share users"),
+        (platform.pools.column, "its families share environments"),
+        (platform.timetable.changes, "its events go on until the last task of all has ended"),
         (not all(isinstance(part, str) for part in parts.values()), "a rule of your own may look at them all"),
         (traits.sets_lifetimes, "pre-warming goes on until the last task of all has ended"),
         (traits.steers, "its routing, scaling or hedging looks at the whole cluster"),

@@ -6,13 +6,14 @@ import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER, unset
 from coldchain.errors import ColdchainError
-from coldchain.results.states import QUEUED
+from coldchain.results.states import OK, QUEUED
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.events import SCALER_DUE, TASK_JOINS
 from coldchain.simulator.kernel.heaps import Heap
 from coldchain.simulator.schedulers.forecast import Forecast
 from coldchain.simulator.schedulers.knowledge import Knowledge
+from coldchain.simulator.schedulers.machine_queue import MachineQueue
 from coldchain.simulator.schedulers.placer import Placer
 from coldchain.simulator.schedulers.rules.waiting import WaitingRule
 from coldchain.simulator.schedulers.scheduler import Scheduler
@@ -26,11 +27,13 @@ class CentralScheduler(Scheduler):
     def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
         Scheduler.__init__(self, cluster, knowledge)
         self.forecast: Forecast = Forecast(cluster, knowledge)
-        self.queue: TaskQueue = TaskQueue(self.tasks, self.environments, self.forecast)
-        self.placer: Placer = Placer(cluster, self.forecast, self.queue)
+        self.common_queue: TaskQueue = TaskQueue(cluster, self.forecast)
+        self.has_machine_queue = False
+        self.placer: Placer = Placer(cluster, self.forecast)
         # Each holds (key, ticket), and is empty between instants.
         self.declined: Heap = Heap()  # out of the queue until the instant is over
         self.unasked: Heap = Heap()
+        self.unbound: Heap = Heap()
         self._allocate_joiners()
         self.timers.allow(SCALER_DUE, 1)
         self.tasks.take_along(self)
@@ -39,14 +42,20 @@ class CentralScheduler(Scheduler):
         Scheduler.follow(self, rules, default_keep_alive)
         self.waiting: WaitingRule = rules["waiting"]
         self.waiting.placer = self.joining.placer = self.router.placer = self.scaler.placer = self.placer
-        self.waits = self.waiting.waits
-        self.placer.reset(rules["placement"], self.eviction, self.waits)
+        self.waits = self.waiting.waits and not self.router.binds
+        if self.router.binds and not self.has_machine_queue:
+            self.machine_queue: MachineQueue = MachineQueue(self.cluster, self.forecast)
+            self.has_machine_queue = True
+        self.queue: TaskQueue = self.machine_queue if self.router.binds else self.common_queue
+        self.placer.reset(self.queue, rules["placement"], self.eviction, self.waits)
 
     def begin(self) -> None:
         self.forecast.reset()
-        self.queue.reset(self.order, self.waits)
+        self.common_queue.reset(self.order, self.waits)
+        if self.router.binds:
+            self.machine_queue.reset(self.order, self.waits)
         Scheduler.begin(self)
-        self.joiners, self.is_over = 0, False
+        self.joiners = 0
         self.forecasts = self.is_steered = False
         for rule in self.rules:
             self.forecasts |= rule.reads_ahead or (self.looks_ahead and rule.reads_releases)
@@ -66,8 +75,17 @@ class CentralScheduler(Scheduler):
         elif self.tasks.row[task].release != NEVER:  # otherwise it is admitted again when its last parent ends
             self.timers.plan(self.tasks.row[task].release, TASK_JOINS | task)
 
-    def vacated(self, task: int) -> None:
-        is_news = self.forecasts and self.forecast.can_err and self.forecast.correct(task)
+    def dequeue(self, task: int) -> None:
+        self._enqueue_joiners()
+        self.queue.remove(task)
+        self.queue.refresh(self.tasks.row[task].pool)
+
+    def vacated(self, task: int, state: int) -> None:
+        is_news = self.forecasts and self.forecast.can_err
+        if is_news and self.tasks.row[task].state == OK:
+            is_news = self.forecast.correct(task)
+        elif is_news:
+            self.forecast.drop(task, state)
         if self.waits:
             slot = self.tasks.row[task].slot
             if not self.environments.is_full(slot):
@@ -78,6 +96,14 @@ class CentralScheduler(Scheduler):
             if self.is_steered:
                 self._serve(slot)
 
+    def lose(self, slot: int) -> int:
+        self.forecast.forget(slot)
+        return self.waiting.loser_of(slot)
+
+    def changed(self, machine: int, pool: int) -> None:
+        if pool >= 0:
+            self.queue.refresh(pool)
+
     def prewarmed(self, slot: int) -> None:
         self.forecast.forget(slot)
         self._serve(slot)
@@ -86,18 +112,19 @@ class CentralScheduler(Scheduler):
         self.placer.start(pool, -1, False)
 
     def dispatch(self) -> None:
-        if not self.is_steered:
-            self._place_all()
-        elif not self.is_over:
+        if self.is_over:
+            if self.scaler.winds_down():
+                self.scaler.act()
+        elif self.is_steered:
             self._steer()
-        elif self.scaler.winds_down():
-            self.scaler.act()
+        else:
+            self._place_all()
 
     def winds_down(self) -> bool:
         """Where a rule steers, setups that are under way end too, so that those environments can expire."""
         self.is_over = True
         self.timers.set(self.scaler.alarm if self.scaler.winds_down() else NEVER, SCALER_DUE)
-        return self.is_steered and self.timers.earliest != NEVER
+        return Scheduler.winds_down(self) or (self.is_steered and self.timers.earliest != NEVER)
 
     def stall(self) -> Exception:
         waiting = f"{format_counts({'tasks': self.queue.size})} waiting"
@@ -106,7 +133,7 @@ class CentralScheduler(Scheduler):
                 f"{self.router.name}.route left {waiting} with nothing more to happen, so the run cannot end. "
                 "Place them, or ask to be called again with cluster.wake_in."
             )
-        if self.scaler.name:
+        if self.scaler.name and self.machines.up.largest and not self.router.binds:
             return ColdchainError(
                 f"{self.scaler.name}.tick and its other methods left {waiting} for an environment, with nothing more "
                 "to happen, so the run cannot end. Start one, set an interval, or leave on_demand on."
@@ -133,26 +160,26 @@ class CentralScheduler(Scheduler):
         self.timers.set(self.scaler.alarm, SCALER_DUE)
 
     def _place_all(self) -> None:
-        queue = self.queue
-        while self.joiners or queue.size:
-            if self.environments.changes or queue.worth_waiting.least <= self.tasks.now:
-                queue.begin_pass()
-            if self.joiners == 1 and not self.is_steered and (queue.size == 0 or queue.first() < 0):
+        while self.joiners or self.queue.size:
+            if self.environments.changes or self.queue.worth_waiting.least <= self.tasks.now:
+                self.queue.begin_pass()
+            if self.joiners == 1 and not self.is_steered and (self.queue.size == 0 or self.queue.first() < 0):
                 self._place_newcomer()
             else:
                 self._run_pass()
             if not self.joiners:
                 break
-        queue.batch += 1
+        self.queue.batch += 1
         if self.to_prewarm:
             self.prewarm_due()
 
     def _place_newcomer(self) -> None:
         """The common case, one without a rival, need not enter the queue."""
         task, self.joiners = self.joiner_ticket[0] & LOW_HALF, 0
-        if self.has_listeners:
-            self.tell_joined(task)
-        slot = self.placer.find_or_create(self.tasks.row[task].pool)
+        self.tell_joined(task)
+        pool = self.tasks.row[task].pool
+        is_barred = self._is_at_limit() and pool != self.environments.waiting_pool
+        slot = -1 if is_barred else self.placer.find_or_create(pool)
         if slot >= 0:
             self._place(task, slot)
         else:
@@ -161,34 +188,58 @@ class CentralScheduler(Scheduler):
     def _run_pass(self) -> None:
         self._enqueue_joiners()
         while not (self.joiners and self.joining.restarts_pass):
-            task = self.queue.first()
-            while task < 0 and self.unasked.size:
-                task = self.unasked.pop() & LOW_HALF
-                task = task if self.queue.holds(task) else -1
+            task = self._next_to_try()
             if task < 0:
                 break
             pool = self.tasks.row[task].pool
             if self.is_steered:
                 self._offer(task, pool)
             else:
-                self.queue.remove(task)
-                self._place(task, self.placer.find_or_create(pool))
+                slot = self.placer.find_or_create(pool)
+                if slot >= 0:  # otherwise its pool has no token, and another has just evicted its free place
+                    self.queue.remove(task)
+                    self._place(task, slot)
             self.queue.refresh(pool)
 
+    def _next_to_try(self) -> int:
+        if self._is_at_limit():
+            self.unasked.clear()
+            waiting_pool = self.environments.waiting_pool  # its tasks are no calls
+            return self.queue.first_of(waiting_pool) if waiting_pool >= 0 else -1
+        task = self.queue.first()
+        while task < 0 and self.unasked.size:
+            task = self.unasked.pop() & LOW_HALF
+            task = task if self.queue.holds(task) else -1
+        return task
+
+    def _is_at_limit(self) -> bool:
+        return self.cluster.in_flight + self.cluster.unseated >= self.cluster.limit
+
     def _enqueue_joiners(self) -> None:
+        if self.router.binds:
+            self._bind_joiners()
         for position in range(self.joiners):
             self.queue.push(self.joiner_key[position], self.joiner_ticket[position])
-            if self.has_listeners:
-                self.tell_joined(self.joiner_ticket[position] & LOW_HALF)
+            self.tell_joined(self.joiner_ticket[position] & LOW_HALF)
             if self.router.sees_all:
                 self.unasked.push(self.joiner_key[position], self.joiner_ticket[position])
         self.joiners = 0
+
+    def _bind_joiners(self) -> None:
+        """In the order of their tickets."""
+        for position in range(self.joiners):
+            self.unbound.push(0, self.joiner_ticket[position])
+        while self.unbound.size:
+            task = self.unbound.pop() & LOW_HALF
+            self.machine_queue.machine_of.of[task] = self.router.bind(task)
 
     def _offer(self, task: int, pool: int) -> None:
         node = self.queue.remove(task)
         key, ticket = self.queue.lines.nodes[node].key, self.queue.lines.nodes[node].tie
         may_wait = self.waits and self.environments.vacancy(pool) < 0
-        if not (may_wait and self.waiting.keeps(task, self.router)):
+        if may_wait and self.waiting.keeps(task, self.router):
+            self.cluster.promise(task)
+        else:
             slot = self.placer.worth_waiting_for(pool) if may_wait else -1
             if slot < 0:
                 slot = self.router.route(task)
@@ -204,7 +255,6 @@ class CentralScheduler(Scheduler):
             self.queue.refresh(self.tasks.row[task].pool)
 
     def _place(self, task: int, slot: int) -> None:
-        tasks = self.tasks
         if self.forecasts:
             self.forecast.expect(task, slot)
         self.assign(task, slot)
@@ -212,8 +262,8 @@ class CentralScheduler(Scheduler):
             self.forecast.offer(slot)
         if self.looks_ahead:
             self.queue.batch += 1
-            for edge in range(tasks.row[task].first_child, tasks.row[task + 1].first_child):
-                child = tasks.children[edge]
-                tasks.row[child].unassigned_parents -= 1
-                if tasks.row[child].unassigned_parents == 0:
+            for edge in range(self.tasks.row[task].first_child, self.tasks.row[task + 1].first_child):
+                child = self.tasks.children[edge]
+                self.tasks.row[child].unassigned_parents -= 1
+                if self.tasks.row[child].unassigned_parents == 0:
                     self.admit(child)

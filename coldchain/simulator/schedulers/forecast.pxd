@@ -7,7 +7,7 @@ from coldchain.simulator.kernel.heaps cimport Forest
 from coldchain.simulator.kernel.tasks cimport Tasks
 from coldchain.simulator.schedulers.knowledge cimport Knowledge
 
-cdef int64_t LOW_HALF, NEVER
+cdef int64_t IN_LINE, LOW_HALF, NEVER
 
 cdef struct ForecastRow:
     int64_t free_at, line_work, not_before
@@ -36,5 +36,8 @@ cdef class Forecast:
     cdef void expect(self, int task, int slot) noexcept
     @cython.locals(is_news=bint)
     cdef bint correct(self, int task) noexcept
+    cdef void drop(self, int task, int state) noexcept
+    cdef inline int64_t _turn(self, int task, int slot) noexcept
     cdef inline int64_t _length(self, int task, int slot) noexcept
+    @cython.locals(is_set_up=bint)
     cdef inline int64_t _set_up_by(self, int slot) noexcept

@@ -7,6 +7,7 @@ transfer. With exact knowledge on the plain platform, it is never wrong.
 import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER, blank
+from coldchain.results.states import IN_LINE
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.kernel.heaps import Forest
@@ -96,7 +97,7 @@ class Forecast:
 
     def correct(self, task: int) -> bool:
         """Learn from an end, after which the first in line has its place. Returns whether expectations moved."""
-        tasks, environments = self.tasks, self.environments
+        tasks = self.tasks
         slot = tasks.row[task].slot
         took, length = tasks.now - tasks.row[task].start, self._length(task, slot)
         self.time_run += took
@@ -104,11 +105,23 @@ class Forecast:
         is_news = not self.knowledge.exact or tasks.now != self.knowledge.expected_end.of[task]
         if is_news:
             self.by_slot[slot].free_at = max(tasks.now + self.by_slot[slot].line_work, self.by_slot[slot].not_before)
-        places = environments.by_pool[environments.by_slot[slot].pool].concurrency
-        if environments.by_slot[slot].taken >= places:
-            length = self._length(self.cluster.last_seated, slot)
-            self.by_slot[slot].line_work -= length if places == 1 else length // places
+        if self.environments.is_full(slot):
+            self.by_slot[slot].line_work -= self._turn(self.cluster.last_seated, slot)
         return is_news
+
+    def drop(self, task: int, state: int) -> None:
+        """The same for a task that was in that state, and has failed or been withdrawn."""
+        slot = self.tasks.row[task].slot
+        if state == IN_LINE:
+            self.by_slot[slot].line_work -= self._turn(task, slot)
+            self.by_slot[slot].free_at -= self._turn(task, slot)
+        else:
+            self.by_slot[slot].free_at = self._set_up_by(slot) + self.by_slot[slot].line_work
+            if self.environments.is_full(slot):
+                self.by_slot[slot].line_work -= self._turn(self.cluster.last_seated, slot)
+
+    def _turn(self, task: int, slot: int) -> int:
+        return self._length(task, slot) // self.environments.by_pool[self.tasks.row[task].pool].concurrency
 
     def _length(self, task: int, slot: int) -> int:
         known = self.knowledge.duration(task)
@@ -116,8 +129,5 @@ class Forecast:
 
     def _set_up_by(self, slot: int) -> int:
         """Now, if it is set up. Otherwise when its nominal setup would end, since a draw is not known early."""
-        environments, now = self.environments, self.tasks.now
-        if environments.by_slot[slot].ready <= now:
-            return now
-        created = environments.log.row[environments.by_slot[slot].entry].created
-        return max(created + environments.by_pool[environments.by_slot[slot].pool].setup, now)
+        is_set_up = self.environments.by_slot[slot].ready <= self.tasks.now
+        return self.tasks.now if is_set_up else max(self.environments.by_slot[slot].expected_ready, self.tasks.now)

@@ -1,7 +1,7 @@
-"""What `--knowledge` tells a policy of each task's duration."""
+"""What `--knowledge` tells a policy of each task's duration, and of the branch that a job will take."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,14 +13,24 @@ from coldchain.errors import ColdchainError, choose
 from coldchain.instance.census import Census
 from coldchain.instance.demands import times_in
 from coldchain.instance.windows import Window
+from coldchain.simulator.schedulers.branches import Branches
 
-_KINDS = {kind: kind for kind in ("exact", "family-mean", "noisy", "column")}
+_KINDS = {kind: kind for kind in ("exact", "family-mean", "noisy", "column", "hidden-branches")}
+_HIDDEN_BRANCHES = "hidden-branches"
+_HIDDEN = re.compile(r"^hidden[-_]branches\s*(\+|$)|\s*\+\s*hidden[-_]branches$", re.IGNORECASE)
 _MOST_SIGMA = 10
 _BLOCK = 1 << 16
 
 
 def knowledge_named(text: str) -> str:
-    """`exact`, `family-mean`, `noisy:SIGMA` or `column:NAME`, as results spell it."""
+    """`exact`, `family-mean`, `noisy:SIGMA` or `column:NAME`, and maybe `+hidden-branches`, as results spell it."""
+    durations, hides = _HIDDEN.subn("", str(text).strip())
+    if not hides:
+        return _durations_named(durations)
+    return f"{_durations_named(durations or 'exact')}+{_HIDDEN_BRANCHES}".removeprefix("exact+")
+
+
+def _durations_named(text: str) -> str:
     name, _, detail = (part.strip() for part in str(text).partition(":"))
     kind = choose("knowledge", name, _KINDS)
     if kind == "noisy":
@@ -33,6 +43,10 @@ def knowledge_named(text: str) -> str:
     return f"column:{detail}" if detail else kind
 
 
+def hides_branches(knowledge: str) -> bool:
+    return _HIDDEN.search(knowledge) is not None
+
+
 @dataclass(frozen=True, eq=False)
 class Foresight:
     knowledge: str
@@ -40,15 +54,20 @@ class Foresight:
     time_unit: str
     mean_duration: Ints  # by family, of what is told
     is_exact: bool
+    branches: Branches | None = None  # if they are hidden
 
     @classmethod
-    def of(cls, knowledge: str, seed: int, time_unit: str, census: Census, windows: Iterable[Window]) -> Self:
+    def of(
+        cls, knowledge: str, seed: int, time_unit: str, census: Census, windows: Callable[[], Iterable[Window]]
+    ) -> Self:
         """Noise and predictions take a pass over the windows, so that not even the means give the truth away."""
-        foresight = cls(knowledge, seed, time_unit, census.mean_duration, knowledge == "exact")
+        branches = Branches.of(census, windows()) if hides_branches(knowledge) else None
+        knowledge = _HIDDEN.sub("", knowledge) or "exact"
+        foresight = cls(knowledge, seed, time_unit, census.mean_duration, knowledge == "exact", branches)
         if knowledge in ("exact", "family-mean"):
             return foresight
         totals, is_exact = np.zeros(len(census.memory)), True
-        for window in windows:
+        for window in windows():
             told = foresight.durations(window)
             totals += np.bincount(window.columns.family, told, len(totals))
             is_exact = is_exact and np.array_equal(told, window.columns.duration)

@@ -9,24 +9,28 @@ from coldchain.simulator.schedulers.scheduler cimport Scheduler
 from coldchain.simulator.schedulers.walks cimport Walks
 
 cdef int64_t QUEUED
-cdef int _NEAR, _FEW, _MANY
+cdef int _NEAR, _FEW, _MANY, _THROTTLED, _HOMELESS
 
 cdef class PaperOpenWhisk(Scheduler):
     cdef Heap newcomers, relieved, reopened
-    cdef Lines backlogs, capped
+    cdef Lines backlogs, capped, held
     cdef Column fallback
     cdef Walks walks
-    cdef set permanent_homes
+    cdef bint reroutes
+    cdef int64_t let_through
     cdef int[::1] home, step
-    cdef int64_t[::1] beside_permanent
 
-    cdef int note_permanent(self, int pool, int machine) except -1
     cdef int join(self, int task) except -1
-    cdef int vacated(self, int task) except -1
+    cdef int dequeue(self, int task) except -1
+    cdef int vacated(self, int task, int state) except -1
+    cdef int changed(self, int machine, int pool) except -1
     cdef int prewarmed(self, int slot) except -1
     cdef int prewarm(self, int pool) except -1
     cdef inline int _note_place(self, int machine, int pool) except -1
     cdef int dispatch(self) except -1
+    cdef inline bint _is_call(self, int task) noexcept
+    cdef inline int _send(self, int task) except -1
+    cdef int _cap(self, int task) except -1
     @cython.locals(tries=int, machine=int)
     cdef int route(self, int task) except -1
     cdef bint is_open(self, int machine, int pool) except -1
@@ -40,7 +44,7 @@ cdef class PaperOpenWhisk(Scheduler):
     cdef int serve(self, int machine) except -1
     @cython.locals(has_room=bint)
     cdef int slot_on(self, int machine, int pool) except -2
-    cdef int fallback_machine(self, int task) except -1
+    cdef int wait_anywhere(self, int task) except -2
     cdef bint can_host(self, int machine, int pool) except -1
     cdef inline bint _is_capped(self, int pool) noexcept
     cdef int _divert(self, int task) except -1

@@ -6,7 +6,6 @@ from coldchain.arrays import blank, view
 from coldchain.results.states import QUEUED
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.machines import MemoryIndex
-from coldchain.simulator.cluster.provisioning import Initial
 from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.heaps import Heap
 from coldchain.simulator.kernel.lists import Lines
@@ -21,6 +20,7 @@ from coldchain.units import MINUTE
 # A route is walked this far. Beyond, up to this many open machines are compared, and more are found by `Walks`.
 _NEAR, _FEW = 32, 16
 _MANY = -2
+_THROTTLED, _HOMELESS = 0, 1
 
 
 class PaperOpenWhisk(Scheduler):
@@ -28,7 +28,7 @@ class PaperOpenWhisk(Scheduler):
 
     traits = Traits(needs_machines=True)
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge, initial: list[Initial]) -> None:
+    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
         Scheduler.__init__(self, cluster, knowledge)
         routes = self.draw_routes(self.environments.seed, self.tasks.pools, self.machines.count)
         self.home: memoryview = view(routes.home, np.int32)
@@ -38,30 +38,46 @@ class PaperOpenWhisk(Scheduler):
         self.newcomers: Heap = Heap()  # of this instant, by number
         self.backlogs: Lines = Lines(self.tasks, self.machines.count)
         self.relieved: Heap = Heap()  # machines with a backlog where a task has just ended
-        # The tasks of a pool that is at its maximum with no free place wait at the controller, not on a machine.
+        # The tasks of a pool that may not grow and has no free place wait at the controller, not on a machine.
         self.capped: Lines = Lines(self.tasks, self.tasks.pools)
         self.reopened: Heap = Heap()  # such pools, of which a task has just ended
-        self.beside_permanent: memoryview = view(np.array(self.machines.capacity), np.int64)  # memory
-        self.permanent_homes: set[tuple[int, int]] = set()
-        for pool, machine, permanent in initial:
-            if permanent:
-                self.note_permanent(pool, machine)
+        # So do those beyond the platform's limit, and those that no machine could take.
+        self.held: Lines = Lines(self.tasks, 2)
+        self.reroutes = False
+        self.let_through = 0  # calls that count towards the limit
 
     def draw_routes(self, seed: int, pools: int, machines: int) -> Routes:
         return paper_routes(seed, pools, machines)
-
-    def note_permanent(self, pool: int, machine: int) -> None:
-        self.beside_permanent[machine] -= self.environments.by_pool[pool].memory
-        self.permanent_homes.add((machine, pool))
 
     def join(self, task: int) -> None:
         self.tasks.row[task].state = QUEUED
         self.newcomers.push(0, task)
 
-    def vacated(self, task: int) -> None:
+    def dequeue(self, task: int) -> None:
+        machine = self.backlogs.remove(task)
+        if machine >= 0:
+            self.charge(task, machine, -1)
+            self._note_place(machine, self.tasks.row[task].pool)
+        self.capped.remove(task)
+        if self.held.remove(task) != _THROTTLED:
+            self.let_through -= self._is_call(task)
+
+    def vacated(self, task: int, state: int) -> None:
         machine = self.environments.by_slot[self.tasks.row[task].slot].machine
+        self.let_through -= self._is_call(task)
         self.charge(task, machine, -1)
         self._note_place(machine, self.tasks.row[task].pool)
+
+    def changed(self, machine: int, pool: int) -> None:
+        """The machine's backlog is routed again, since it may never be served there."""
+        if pool >= 0 and self.capped.length[pool]:
+            self.reopened.push(0, pool)
+        if machine >= 0:
+            self.walks.reopen(machine)
+            while self.backlogs.length[machine]:
+                self.charge(self.backlogs.front[machine], machine, -1)
+                self.held.join(_HOMELESS, self.backlogs.leave(machine))
+            self.reroutes = True
 
     def prewarmed(self, slot: int) -> None:
         self._note_place(self.environments.by_slot[slot].machine, self.environments.by_slot[slot].pool)
@@ -69,10 +85,10 @@ class PaperOpenWhisk(Scheduler):
     def prewarm(self, pool: int) -> None:
         """On the first machine of its route with the unused memory."""
         need, machine = self.environments.by_pool[pool].memory, self.home[pool]
-        if self.machines.unused.largest >= need:
+        if self.machines.unused.largest >= need and self.environments.may_grow(pool):
             while self.machines.unused.of(machine) < need:
                 machine = (machine + self.step[pool]) % self.machines.count
-            self.cluster.prewarm(pool, machine)
+            self.cluster.prewarm(pool, machine, -1)
 
     def _note_place(self, machine: int, pool: int) -> None:
         if self.walks.marks:
@@ -87,16 +103,39 @@ class PaperOpenWhisk(Scheduler):
             pool = self.reopened.pop()
             while self.capped.length[pool] and not self._is_capped(pool):
                 self.route(self.capped.leave(pool))
+            if self.capped.length[pool]:
+                self.cluster.await_token(pool)
         while self.relieved.size:
             self.serve(self.relieved.pop())
+        for _ in range(self.held.length[_HOMELESS] if self.reroutes else 0):
+            self._send(self.held.leave(_HOMELESS))
+        self.reroutes = False
+        while self.held.length[_THROTTLED] and self.let_through < self.cluster.limit:
+            self.let_through += 1
+            self._send(self.held.leave(_THROTTLED))
         while self.newcomers.size:
             task = self.newcomers.pop()
             self.tell_joined(task)
-            if self._is_capped(self.tasks.row[task].pool):
-                self.capped.join(self.tasks.row[task].pool, task)
+            if self._is_call(task) and self.let_through >= self.cluster.limit:
+                self.held.join(_THROTTLED, task)
             else:
-                self.route(task)
-        self.prewarm_due()
+                self.let_through += self._is_call(task)
+                self._send(task)
+        if self.to_prewarm:
+            self.prewarm_due()
+
+    def _is_call(self, task: int) -> bool:
+        return self.tasks.row[task].pool != self.environments.waiting_pool
+
+    def _send(self, task: int) -> None:
+        if self._is_capped(self.tasks.row[task].pool):
+            self._cap(task)
+        else:
+            self.route(task)
+
+    def _cap(self, task: int) -> None:
+        self.capped.join(self.tasks.row[task].pool, task)
+        self.cluster.await_token(self.tasks.row[task].pool)
 
     def route(self, task: int) -> None:
         pool = self.tasks.row[task].pool
@@ -112,7 +151,7 @@ class PaperOpenWhisk(Scheduler):
                 slot = self.slot_on(machine, pool)
             self.assign(task, slot)
         else:
-            self.backlogs.join(self.fallback_machine(task), task)
+            self.wait_anywhere(task)
 
     def is_open(self, machine: int, pool: int) -> bool:
         """Whether the route would end there."""
@@ -186,17 +225,22 @@ class PaperOpenWhisk(Scheduler):
             self.evict(machine, pool)
         return self.cluster.create(pool, machine)
 
-    def fallback_machine(self, task: int) -> int:
-        """Its random machine or, if that could never run it, the next that could."""
+    def wait_anywhere(self, task: int) -> int:
+        """At its random machine or, if that could not run it, the next that could. Returns that, or -1."""
         machine = self.fallback.of[task]
-        while not self.can_host(machine, self.tasks.row[task].pool):
+        for _ in range(self.machines.count if self.machines.up.largest else 0):
+            if self.can_host(machine, self.tasks.row[task].pool):
+                self.backlogs.join(machine, task)
+                return machine
             machine = (machine + 1) % self.machines.count
-        return machine
+        self.held.join(_HOMELESS, task)
+        return -1
 
     def can_host(self, machine: int, pool: int) -> bool:
+        beside_permanent = self.machines.up.of(machine) - self.machines.permanent[machine]
         return (
-            self.beside_permanent[machine] >= self.environments.by_pool[pool].memory
-            or (machine, pool) in self.permanent_homes
+            beside_permanent >= self.environments.by_pool[pool].memory
+            or self.environments.permanent_homes.get((machine, pool), 0) > 0
         )
 
     def _is_capped(self, pool: int) -> bool:
@@ -207,7 +251,7 @@ class PaperOpenWhisk(Scheduler):
         pool = self.tasks.row[task].pool
         slot = self.environments.vacancy(pool)
         if slot < 0:
-            self.capped.join(pool, task)
+            self._cap(task)
         else:
             self.charge(task, self.environments.by_slot[slot].machine, 1)
             self.assign(task, slot)
@@ -218,8 +262,8 @@ class OpenWhisk(PaperOpenWhisk):
 
     traits = Traits(needs_machines=True, keep_alive=10 * MINUTE)
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge, initial: list[Initial]) -> None:
-        PaperOpenWhisk.__init__(self, cluster, knowledge, initial)
+    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+        PaperOpenWhisk.__init__(self, cluster, knowledge)
         # Capacity less running and queued calls. It may go below zero.
         self.ledger: MemoryIndex = MemoryIndex(self.machines.count)
         self.ledger.fill(self.machines.capacity)
@@ -238,11 +282,13 @@ class OpenWhisk(PaperOpenWhisk):
             tries -= 1
         if tries == 0:
             machine = self.far_open(pool, self.ledger, need)
-        if machine < 0:
-            machine = self.fallback_machine(task)
-        self.charge(task, machine, 1)
-        self.backlogs.join(machine, task)
-        self.serve(machine)
+        if machine >= 0:
+            self.backlogs.join(machine, task)
+        else:
+            machine = self.wait_anywhere(task)
+        if machine >= 0:
+            self.charge(task, machine, 1)
+            self.serve(machine)
 
     def is_open(self, machine: int, pool: int) -> bool:
         return self.ledger.of(machine) >= self._memory_per_call(pool) and self.can_host(machine, pool)

@@ -21,7 +21,7 @@ cdef class Placer:
     cdef bint waits
     cdef int64_t started
 
-    cdef int reset(self, PlacementRule placement, EvictionRule eviction, bint waits) except -1
+    cdef int reset(self, TaskQueue queue, PlacementRule placement, EvictionRule eviction, bint waits) except -1
     cdef int find_or_create(self, int pool) except -2
     @cython.locals(is_soon=bint)
     cdef int worth_waiting_for(self, int pool) noexcept
@@ -29,6 +29,10 @@ cdef class Placer:
     cdef int machine_for(self, int pool) except -1
     cdef bint clear_on(self, int machine, int pool) except -1
     cdef int on_machine(self, int machine, int pool) except -2
-    @cython.locals(space=MemoryIndex)
     cdef int start(self, int pool, int machine, bint evicts) except -2
+    @cython.locals(space=MemoryIndex)
+    cdef int start_with(self, int pool, int machine, bint evicts, int64_t setup) except -2
+    @cython.locals(has_most=bint)
+    cdef int convert(self, int slot, int pool, bint evicts, int64_t setup) except -2
+    cdef int _note_start(self, int slot, int pool) except -1
     cdef void retire(self, int slot) noexcept

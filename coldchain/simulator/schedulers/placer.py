@@ -12,13 +12,13 @@ from coldchain.simulator.schedulers.task_queue import TaskQueue
 class Placer:
     """Each method that gives a slot gives -1 if there is none."""
 
-    def __init__(self, cluster: Cluster, forecast: Forecast, queue: TaskQueue) -> None:
-        self.cluster, self.forecast, self.queue = cluster, forecast, queue
+    def __init__(self, cluster: Cluster, forecast: Forecast) -> None:
+        self.cluster, self.forecast = cluster, forecast
         self.environments: Environments = cluster.environments
         self.machines: Machines = cluster.environments.machines
 
-    def reset(self, placement: PlacementRule, eviction: EvictionRule, waits: bool) -> None:
-        self.placement, self.eviction, self.waits = placement, eviction, waits
+    def reset(self, queue: TaskQueue, placement: PlacementRule, eviction: EvictionRule, waits: bool) -> None:
+        self.queue, self.placement, self.eviction, self.waits = queue, placement, eviction, waits
         self.started = 0
 
     def find_or_create(self, pool: int) -> int:
@@ -63,17 +63,42 @@ class Placer:
 
     def start(self, pool: int, machine: int, evicts: bool) -> int:
         """An environment for no task yet, on that machine or, for -1, where the placement chooses."""
+        return self.start_with(pool, machine, evicts, -1)
+
+    def start_with(self, pool: int, machine: int, evicts: bool, setup: int) -> int:
+        """The same with a setup time of its own, or -1 for the pool's."""
         need, space = self.environments.by_pool[pool].memory, self.machines.room if evicts else self.machines.unused
         if not self.environments.may_grow(pool) or (space.largest if machine < 0 else space.of(machine)) < need:
             return -1
         if machine < 0:
             machine = self.machine_for(pool)
         self.clear_on(machine, pool)
-        slot = self.cluster.prewarm(pool, machine)
+        return self._note_start(self.cluster.prewarm(pool, machine, setup), pool)
+
+    def convert(self, slot: int, pool: int, evicts: bool, setup: int) -> int:
+        """Turn an idle environment into one of that pool's, which is set up anew."""
+        environments, old, machine = (
+            self.environments,
+            self.environments.by_slot[slot].pool,
+            self.environments.by_slot[slot].machine,
+        )
+        space = (
+            self.machines.room.of(machine)
+            if evicts
+            else self.machines.unused.of(machine) + environments.by_pool[old].memory
+        )
+        has_most = old != pool and environments.by_pool[pool].alive >= environments.by_pool[pool].maximum
+        if has_most or space < environments.by_pool[pool].memory:
+            return -1
+        environments.remove(slot, self.cluster.tasks.now)
+        self.clear_on(machine, pool)
+        return self._note_start(self.cluster.convert(environments.by_slot[slot].number, pool, machine, setup), pool)
+
+    def _note_start(self, slot: int, pool: int) -> int:
         self.started += 1
         if self.waits and self.environments.by_pool[pool].concurrency == 1:
             self.forecast.offer(slot)
-        if self.queue.lines.root[pool] >= 0:
+        if self.queue.size:
             self.queue.refresh(pool)
         return slot
 

@@ -9,9 +9,10 @@ that they need.
 import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER, blank, view
+from coldchain.results.states import QUEUED
+from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.kernel.carry import Carry
-from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.heaps import Forest, Heap, SizeIndex
 from coldchain.simulator.kernel.sentinels import UNUSED
 from coldchain.simulator.kernel.tasks import Tasks
@@ -20,11 +21,12 @@ from coldchain.simulator.schedulers.rules.orders import OrderRule
 
 
 class TaskQueue:
-    def __init__(self, tasks: Tasks, environments: Environments, forecast: Forecast) -> None:
-        self.tasks = tasks
-        self.environments = environments
-        self.forecast = forecast
-        memory = tasks.columns.memory
+    def __init__(self, cluster: Cluster, forecast: Forecast) -> None:
+        self.cluster, self.forecast = cluster, forecast
+        self.tasks: Tasks = cluster.tasks
+        self.environments: Environments = cluster.environments
+        tasks = self.tasks
+        memory = tasks.platform.pools.memory
         by_size = np.argsort(memory, kind="stable")
         self.lines: Forest = Forest(tasks.pools, tasks.count)  # (key, ticket); a ticket ends in its task
         self.heads: SizeIndex = SizeIndex(memory[by_size])
@@ -37,7 +39,6 @@ class TaskQueue:
         self.worth_waiting: Heap = Heap()
         self.armed: memoryview = blank(tasks.pools, np.int64)
         self.warm: memoryview = blank(tasks.pools, np.int32)  # had a free place when the pass began
-        self.node: Column = Column(tasks)  # one more than its node, or 0 if it is not here
         tasks.take_along(self)
 
     def reset(self, order: OrderRule, waits: bool) -> None:
@@ -55,9 +56,7 @@ class TaskQueue:
     def begin_pass(self) -> None:
         environments = self.environments
         while environments.changes:
-            environments.changes -= 1
-            pool = environments.changed[environments.changes]
-            environments.by_pool[pool].is_changed = False
+            pool = environments.next_changed()
             self.warm[pool] = environments.vacancy(pool) >= 0
             if self.lines.root[pool] >= 0:
                 self.refresh(pool)
@@ -72,12 +71,12 @@ class TaskQueue:
         pool = self.tasks.row[ticket & LOW_HALF].pool
         self.size += 1
         node = self.lines.push(pool, key, ticket)
-        self.node.of[ticket & LOW_HALF] = node + 1
+        self.tasks.row[ticket & LOW_HALF].slot = node
         if node == self.lines.root[pool] or self.order.ranks_pools:
             self.refresh(pool)
 
     def holds(self, task: int) -> bool:
-        return self.node.of[task] != 0
+        return self.tasks.row[task].state == QUEUED and self.tasks.row[task].slot >= 0
 
     def first(self) -> int:
         """The first task that can be placed, or -1."""
@@ -96,11 +95,26 @@ class TaskQueue:
             self.needing_no_room.pop()
         return -1 if ticket == NEVER else ticket & LOW_HALF
 
+    def first_of(self, pool: int) -> int:
+        """The same among one pool's tasks."""
+        environments, head = self.environments, self.lines.root[pool]
+        has_room = environments.machines.room.largest >= environments.by_pool[pool].memory
+        can_place = environments.vacancy(pool) >= 0 or (has_room and environments.may_grow_on_demand(pool))
+        return self.lines.nodes[head].tie & LOW_HALF if head >= 0 and can_place else -1
+
+    def tickets_of(self, pool: int) -> list[int]:
+        """In no order. A pool of -1 stands for all."""
+        tickets = self.lines.ties_of(pool) if pool >= 0 else []
+        for each in range(self.tasks.pools if pool < 0 and self.size else 0):
+            if self.lines.root[each] >= 0:
+                tickets += self.lines.ties_of(each)
+        return tickets
+
     def remove(self, task: int) -> int:
         """Returns its node, which holds until the next push. Refresh the pool once the task is placed."""
-        pool, node = self.tasks.row[task].pool, self.node.of[task] - 1
+        pool, node = self.tasks.row[task].pool, self.tasks.row[task].slot
         self.size -= 1
-        self.offered[pool], self.node.of[task] = NEVER, 0
+        self.offered[pool], self.tasks.row[task].slot = NEVER, -1
         self.lines.remove(pool, node)
         return node
 
@@ -116,30 +130,34 @@ class TaskQueue:
                 self._offer(pool, key, ticket)
             if not self.environments.may_grow_on_demand(pool) and self.environments.vacancy(pool) < 0:
                 key = ticket = NEVER  # no room would help it
+                self.cluster.await_token(pool)
         self.heads.put(self.leaf[pool], key, ticket)
 
     def move_on(self, carry: Carry) -> None:
-        """Give out new tickets in the same order, with batches counted from 0 again."""
+        ticket_of: memoryview = self.reissue(carry)
+        self.needing_no_room.clear()
+        for pool in range(self.tasks.pools if self.size else 0):
+            if self.offered[pool] != NEVER:
+                self.offered[pool] = ticket_of[self.offered[pool] & LOW_HALF]
+                self.needing_no_room.push(self.offered_key[pool], self.offered[pool])
+
+    def reissue(self, carry: Carry) -> memoryview:
+        """Give out new tickets in the same order, with batches counted from 0 again. Returns them by old row."""
         self.batch, new_row = self.size, carry.new_row
         self.lines.reserve(self.tasks.count)
-        self.needing_no_room.clear()
         if self.size == 0:
             self.lines.used, self.lines.spare = 0, -1
-            return
         nodes = self.lines.table[: self.lines.used]
         is_queued = nodes["child"] != UNUSED
         tickets = nodes["tie"][is_queued]
         batches = np.unique(tickets >> 32, return_inverse=True)[1]
         reissued = np.zeros(len(new_row), np.int64)
         reissued[tickets & LOW_HALF] = nodes["tie"][is_queued] = batches << 32 | new_row[tickets & LOW_HALF]
-        ticket_of: memoryview = view(reissued, np.int64)  # by old row
+        ticket_of: memoryview = view(reissued, np.int64)
         for node in range(1, 2 * self.heads.leaves):
             if self.heads.nodes[node].tie != NEVER:
                 self.heads.nodes[node].tie = ticket_of[self.heads.nodes[node].tie & LOW_HALF]
-        for pool in range(self.tasks.pools):
-            if self.offered[pool] != NEVER:
-                self.offered[pool] = ticket_of[self.offered[pool] & LOW_HALF]
-                self.needing_no_room.push(self.offered_key[pool], self.offered[pool])
+        return ticket_of
 
     def _offer(self, pool: int, key: int, ticket: int) -> None:
         """List the head among those that need no room, now or once that is so."""

@@ -10,6 +10,7 @@ class Traits(NamedTuple):
     needs_real_time: str = ""  # why
     steers: bool = False  # it may leave a task waiting that could be placed, or start environments for none
     routes_by_load: bool = False  # on cores, and so it chooses each task's machine itself
+    binds: bool = False  # it ties each task to one machine, so no task waits for a full environment
     waits: bool = False  # it assigns tasks to full environments
     looks_ahead: bool = False  # it lets tasks join the queue before their release
     sets_lifetimes: bool = False  # in place of the platform's keep-alive

@@ -13,7 +13,7 @@ class Activator(RouterRule):
     def prepare(self) -> None:
         RouterRule.prepare(self)
         self.takes_unready = False
-        self.draws: Draws = Draws("activator", self.environments.seed, self.tasks.columns.family_list)
+        self.draws: Draws = Draws("activator", self.environments.seed, self.tasks.platform.pools.name_list)
 
     def reset(self) -> None:
         pools = self.tasks.pools

@@ -4,7 +4,8 @@ from libc.stdint cimport int64_t
 from coldchain.simulator.schedulers.rules.autoscaler_lists cimport Emptiest, Rota
 from coldchain.simulator.schedulers.rules.steering cimport ScalerRule
 
-cdef int64_t NEVER, SECOND, _STEP, _GRACE, _STABLE_STEPS, _PANIC_STEPS, _MOST_GROWTH, _BURST_CAPACITY, _UNLIMITED_PLACES
+cdef int64_t IN_LINE, NEVER, QUEUED, SECOND, _BURST_CAPACITY, _GRACE, _MOST_GROWTH, _STEP, _UNLIMITED_PLACES
+cdef double _PARTS
 
 cdef struct RevisionRow:
     int64_t in_flight, counted_until, seen_since, stable_area, panic_until, panic_peak, quiet_since, proxied_since
@@ -15,17 +16,21 @@ cdef class Autoscaler(ScalerRule):
     cdef Rota rota
     cdef Emptiest emptiest
     cdef RevisionRow[::1] by_pool
-    cdef int64_t[::1] areas
+    cdef int64_t[::1] areas, stable_steps, panic_steps, first_cell
+    cdef double[::1] capacity, target, panic_threshold
     cdef int64_t origin, stepped
-    cdef bint is_over
+    cdef bint is_over, has_stepped_any
     cdef list unserved
 
     cdef int prepare(self) except -1
     cdef int reset(self) except -1
     cdef int joined(self, int task) except -1
+    cdef int dropped(self, int task, int state, int outcome) except -1
     cdef int ended(self, int task) except -1
     @cython.locals(pool=int)
     cdef int act(self) except -1
+    @cython.locals(is_last=bint)
+    cdef bint _is_stuck(self) noexcept
     cdef bint winds_down(self) except -1
     cdef int _start_from_zero(self, int pool) except -1
     cdef int _step_all(self) except -1
@@ -42,7 +47,6 @@ cdef class Autoscaler(ScalerRule):
     cdef inline int64_t _panic_area(self, int pool) noexcept
     cdef inline bint _can_absorb_a_burst(self, int pool, int64_t ready, int64_t panic_area) noexcept
     cdef inline int64_t _wanted(self, int pool, int64_t ready, int64_t panic_area) noexcept
-    cdef inline int64_t _places(self, int pool) noexcept
     cdef inline int64_t _window(self, int pool, int64_t steps) noexcept
     cdef inline int64_t _needed(self, int pool, int64_t area, int64_t steps) noexcept
     cdef int _shrink(self, int pool, int count) except -1

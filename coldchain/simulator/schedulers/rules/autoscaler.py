@@ -1,18 +1,20 @@
-"""Knative's autoscaler (the KPA), with its default settings. Compiled."""
+"""Knative's autoscaler (the KPA). Compiled."""
 
 import numpy as np
 
-from coldchain.arrays import NEVER, blank
+from coldchain.arrays import NEVER, blank, offsets_of, view
 from coldchain.errors import ColdchainError
+from coldchain.platform.keys import AUTOSCALER_STEP
+from coldchain.results.states import IN_LINE, QUEUED
 from coldchain.simulator.kernel.rows import Int32, blank_rows
 from coldchain.simulator.schedulers.rules.autoscaler_lists import Emptiest, Rota
 from coldchain.simulator.schedulers.rules.steering import ScalerRule
 from coldchain.simulator.schedulers.traits import Traits
 from coldchain.units import SECOND
 
-_STEP = 2 * SECOND
+_STEP = AUTOSCALER_STEP
 _GRACE = 30 * SECOND  # for which the activator must have been in the path, before the last environment goes
-_STABLE_STEPS, _PANIC_STEPS = 30, 3
+_PARTS = 1e4
 _MOST_GROWTH, _BURST_CAPACITY, _UNLIMITED_PLACES = 1000, 211, 100
 
 
@@ -42,17 +44,27 @@ class Autoscaler(ScalerRule):
         ScalerRule.prepare(self)
         if (self.tasks.platform.max_age <= self.tasks.platform.setup).any():
             raise ColdchainError("Under Knative's autoscaler, max_age must outlast every setup, or no task could run.")
-        self.listens = self.keeps_alive = True
+        self.listens = self.hears_joins = self.keeps_alive = True
         self.on_demand = False
+        settings, places = self.tasks.platform.autoscaler, self.tasks.platform.concurrency
+        self.stable_steps: memoryview = view(settings["stable_window"], np.int64)
+        self.panic_steps: memoryview = view(settings["panic_window"], np.int64)
+        self.panic_threshold: memoryview[float] = view(settings["panic_threshold"], np.float64)
+        self.first_cell: memoryview = view(offsets_of(settings["stable_window"] + 1), np.int64)
+        usual = np.where(places == NEVER, _UNLIMITED_PLACES, places)
+        capacity = np.where(settings["target"] > 0, np.minimum(settings["target"], places), usual)
+        self.capacity: memoryview[float] = view(capacity, np.float64)
+        # In whole parts of a call, so that 7 calls at 0.7 want 10 environments, and not 11.
+        self.target: memoryview[float] = view(np.rint(capacity * settings["utilization"] * _PARTS), np.float64)
 
     def reset(self) -> None:
         pools = self.tasks.pools
         self.origin = self.alarm = self.tasks.now
         self.is_over, self.stepped = False, -1
         self.by_pool = blank_rows(RevisionFields, pools)
-        self.areas: memoryview = blank(pools * (_STABLE_STEPS + 1), np.int64)  # by step, round and round
+        self.areas: memoryview = blank(self.first_cell[pools], np.int64)  # by step, round and round
         self.unserved: list[int] = []
-        self.rota: Rota = Rota(pools, self.tasks.columns.memory.max())
+        self.rota: Rota = Rota(pools, self.tasks.platform.pools.memory.max())
         self.emptiest: Emptiest = Emptiest(self.environments)
         for pool in range(pools):
             self.by_pool[pool].seen_since = self.origin
@@ -73,6 +85,12 @@ class Autoscaler(ScalerRule):
         self._change(self.tasks.row[task].pool, -1)
         self.emptiest.note_end(self.tasks.row[task].slot)
 
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        if state >= IN_LINE:
+            self.ended(task)
+        elif state >= QUEUED:
+            self._change(self.tasks.row[task].pool, -1)
+
     def act(self) -> None:
         now = self.tasks.now
         if self.unserved:
@@ -81,10 +99,16 @@ class Autoscaler(ScalerRule):
                     self._start_from_zero(pool)
             self.unserved.clear()
         if now == self.alarm and now != self.stepped:
+            self.has_stepped_any = False
             self._step_all()
             self.stepped = now
         if now == self.alarm:
-            self.alarm = now + _STEP if self.rota.size else NEVER
+            self.alarm = now + _STEP if self.rota.size and not self._is_stuck() else NEVER
+
+    def _is_stuck(self) -> bool:
+        """As when machines are down for ever: all pools doze, and nothing is left to wake them."""
+        is_last = self.tasks.arrived == self.tasks.jobs and self.cluster.timers.earliest == NEVER
+        return is_last and not self.has_stepped_any
 
     def winds_down(self) -> bool:
         self.is_over = True
@@ -92,11 +116,12 @@ class Autoscaler(ScalerRule):
 
     def _start_from_zero(self, pool: int) -> None:
         """The call counts as one in flight at once. With one place each, that wants two, which is a panic."""
-        self.placer.start(pool, -1, False)
-        if self._places(pool) == 1:
+        wanted = self.cluster.timers.rounded_up(_PARTS / self.target[pool])
+        for _ in range(wanted):
             self.placer.start(pool, -1, False)
-            self.by_pool[pool].panic_until = self.tasks.now + _STABLE_STEPS * _STEP
-            self.by_pool[pool].panic_peak = max(self.by_pool[pool].panic_peak, 2)
+        if wanted >= self.panic_threshold[pool]:
+            self.by_pool[pool].panic_until = self.tasks.now + self.stable_steps[pool] * _STEP
+            self.by_pool[pool].panic_peak = max(self.by_pool[pool].panic_peak, wanted)
 
     def _step_all(self) -> None:
         pool = self.environments.next_resized()
@@ -110,6 +135,7 @@ class Autoscaler(ScalerRule):
             if self.by_pool[pool].is_dozing:
                 self._wake(pool)
             self._step(pool)
+            self.has_stepped_any = True
             position = self.rota.next_due(position, self.machines.unused.largest)
 
     def _activate(self, pool: int) -> None:
@@ -120,7 +146,8 @@ class Autoscaler(ScalerRule):
         self.rota.join(pool)
 
     def _cell(self, pool: int, step: int) -> int:
-        return pool * (_STABLE_STEPS + 1) + (step + _STABLE_STEPS + 1) % (_STABLE_STEPS + 1)
+        cells = self.stable_steps[pool] + 1
+        return self.first_cell[pool] + (step + cells) % cells
 
     def _change(self, pool: int, calls: int) -> None:
         if self.by_pool[pool].is_dozing:
@@ -133,11 +160,11 @@ class Autoscaler(ScalerRule):
         """As the steps that it skipped would have left it."""
         last_step = self.stepped
         self.rota.await_memory(pool, 0)
-        for step in range(_STABLE_STEPS + 1):
+        for step in range(self.stable_steps[pool] + 1):
             self.areas[self._cell(pool, step)] = self.by_pool[pool].in_flight * _STEP
         self.areas[self._cell(pool, (last_step - self.origin) // _STEP)] = 0
         if self.by_pool[pool].panic_peak:
-            self.by_pool[pool].panic_until = last_step + _STABLE_STEPS * _STEP
+            self.by_pool[pool].panic_until = last_step + self.stable_steps[pool] * _STEP
         self.by_pool[pool].counted_until, self.by_pool[pool].is_dozing = last_step, False
 
     def _count(self, pool: int) -> None:
@@ -174,7 +201,7 @@ class Autoscaler(ScalerRule):
             kept, is_settled = kept + 1, False
         if is_quiet and min(kept, wanted) == environments.by_pool[pool].minimum:
             self.rota.leave(pool)
-        window = _STABLE_STEPS * _STEP
+        window = self.stable_steps[pool] * _STEP
         is_constant = max(self.by_pool[pool].changed_at, self.by_pool[pool].seen_since) <= now - window
         is_calming = now <= self.by_pool[pool].panic_until < now + window
         if is_constant and is_settled and not (is_quiet or is_calming):
@@ -198,21 +225,21 @@ class Autoscaler(ScalerRule):
 
     def _panic_area(self, pool: int) -> int:
         area = 0
-        for back in range(1, _PANIC_STEPS + 1):
+        for back in range(1, self.panic_steps[pool] + 1):
             area += self.areas[self._cell(pool, (self.tasks.now - self.origin) // _STEP - back)]
         return area
 
     def _can_absorb_a_burst(self, pool: int, ready: int, panic_area: int) -> bool:
         """If not, calls go through the activator."""
-        spare = ready * self._places(pool) - _BURST_CAPACITY
-        return spare >= 0 and 1.0 * spare * self._window(pool, _PANIC_STEPS) >= panic_area
+        spare = ready * self.capacity[pool] - _BURST_CAPACITY
+        return spare >= 0 and 1.0 * spare * self._window(pool, self.panic_steps[pool]) >= panic_area
 
     def _wanted(self, pool: int, ready: int, panic_area: int) -> int:
         now = self.tasks.now
-        stable = self._needed(pool, self.by_pool[pool].stable_area, _STABLE_STEPS)
-        sudden = self._needed(pool, panic_area, _PANIC_STEPS)
-        if sudden >= 2 * ready:
-            self.by_pool[pool].panic_until = now + _STABLE_STEPS * _STEP
+        stable = self._needed(pool, self.by_pool[pool].stable_area, self.stable_steps[pool])
+        sudden = self._needed(pool, panic_area, self.panic_steps[pool])
+        if sudden >= self.panic_threshold[pool] * ready:
+            self.by_pool[pool].panic_until = now + self.stable_steps[pool] * _STEP
         elif now > self.by_pool[pool].panic_until:
             self.by_pool[pool].panic_peak = 0
             return min(max(stable, ready // 2), _MOST_GROWTH * ready)
@@ -220,17 +247,13 @@ class Autoscaler(ScalerRule):
         self.by_pool[pool].panic_peak = max(self.by_pool[pool].panic_peak, wanted)
         return self.by_pool[pool].panic_peak
 
-    def _places(self, pool: int) -> int:
-        places = self.environments.by_pool[pool].concurrency
-        return _UNLIMITED_PLACES if places == NEVER else places
-
     def _window(self, pool: int, steps: int) -> int:
         return min(steps * _STEP, self.tasks.now - self.by_pool[pool].seen_since)
 
     def _needed(self, pool: int, area: int, steps: int) -> int:
         """The window's mean calls in flight ÷ the target, rounded up."""
-        supply = 7 * self._places(pool) * self._window(pool, steps)
-        return (10 * area + supply - 1) // supply
+        supply = self.target[pool] * self._window(pool, steps)
+        return self.cluster.timers.rounded_up(_PARTS * area / supply)
 
     def _shrink(self, pool: int, count: int) -> None:
         for _ in range(count):

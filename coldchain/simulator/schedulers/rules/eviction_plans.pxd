@@ -5,7 +5,7 @@ from coldchain.simulator.schedulers.rules.rule cimport Rule
 
 cdef double _NO_PLAN
 
-cdef struct LineRow:
+cdef struct RankRow:
     double rank
     int64_t use_order
 
@@ -54,7 +54,7 @@ cdef class IndexedEviction(PlannedEviction):
 
 cdef class RankedEviction(IndexedEviction):
     cdef int64_t lined_up
-    cdef LineRow[::1] by_slot
+    cdef RankRow[::1] by_slot
 
     cdef int prepare(self) except -1
     cdef int reset(self) except -1

@@ -113,7 +113,7 @@ class IndexedEviction(PlannedEviction):
         PlannedEviction.prepare(self)
         self.is_indexed = self.environments.slots > _FEW_ENVIRONMENTS
         self.leaves = self.machines.room.leaves
-        sizes, size_of = np.unique(self.tasks.columns.memory, return_inverse=True)
+        sizes, size_of = np.unique(self.tasks.platform.pools.memory, return_inverse=True)
         trees = max(min(len(sizes), _MOST_NODES // (2 * self.leaves)), 1)  # past that, sizes take turns
         self.tree_of: memoryview = view(size_of % trees, np.int32)
         self.bounds: memoryview[float] = blank(trees * 2 * self.leaves, np.float64)  # node 0 of each is spare
@@ -182,7 +182,7 @@ class IndexedEviction(PlannedEviction):
         return max(self.bounds[self.base + node] - self.clock, 0.0)
 
 
-class LineFields:
+class RankFields:
     rank: float  # when it took its place
     use_order: int
 
@@ -192,7 +192,7 @@ class RankedEviction(IndexedEviction):
 
     def prepare(self) -> None:
         IndexedEviction.prepare(self)
-        self.by_slot = blank_rows(LineFields, self.environments.slots)
+        self.by_slot = blank_rows(RankFields, self.environments.slots)
 
     def reset(self) -> None:
         IndexedEviction.reset(self)

@@ -72,7 +72,8 @@ class Ahead(JustInTime):
             task = tasks.graph.order[position]
             lead = self.environments.by_pool[tasks.pool[task]].setup
             for edge in range(tasks.graph.child_start[task], tasks.graph.child_start[task + 1]):
-                lead = max(lead, leads[tasks.children[edge]] - self.knowledge.told.of[task] - tasks.overhead)
+                if not self.knowledge.is_behind_choice(tasks.children[edge]):
+                    lead = max(lead, leads[tasks.children[edge]] - self.knowledge.told.of[task] - tasks.overhead)
             leads[task] = lead
         return np.asarray(leads)
 

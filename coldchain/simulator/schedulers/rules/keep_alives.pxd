@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from coldchain.simulator.schedulers.rules.rule cimport Rule
 
-cdef int64_t NEVER
+cdef int64_t IN_LINE, NEVER
 
 cdef class KeepAliveRule(Rule):
     cdef bint is_fixed
@@ -21,6 +21,7 @@ cdef class HistogramKeepAlive(KeepAliveRule):
 
     cdef int reset(self) except -1
     cdef int assigned(self, int task) except -1
+    cdef int dropped(self, int task, int state, int outcome) except -1
     cdef int ended(self, int task) except -1
     cdef int64_t lifetime(self, int slot, bint after_task) except -1
     cdef bint _has_pattern(self, int pool) noexcept

@@ -3,6 +3,7 @@
 import numpy as np
 
 from coldchain.arrays import NEVER, blank
+from coldchain.results.states import IN_LINE
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.schedulers.knowledge import Knowledge
 from coldchain.simulator.schedulers.rules.rule import Rule
@@ -64,6 +65,10 @@ class HistogramKeepAlive(KeepAliveRule):
     def ended(self, task: int) -> None:
         self.running[self.tasks.row[task].pool] -= 1
         self.last_end[self.tasks.row[task].pool] = self.tasks.now
+
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        if state >= IN_LINE:
+            self.ended(task)
 
     def lifetime(self, slot: int, after_task: bool) -> int:
         pool = self.environments.by_slot[slot].pool

@@ -6,6 +6,7 @@ import numpy as np
 
 from coldchain.arrays import Floats, blank
 from coldchain.instance.demands import times_in
+from coldchain.results.states import IN_LINE, PROMISED, QUEUED
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.kernel.columns import Column, FloatColumn
 from coldchain.simulator.schedulers.knowledge import Knowledge
@@ -66,7 +67,15 @@ class SmallestWork(OrderRule):
     def arrived(self, job: int) -> None:
         self.work.of[job] = 0
         for position in range(self.tasks.job_start[job], self.tasks.job_start[job + 1]):
-            self.work.of[job] += self.work_of(self.tasks.job_tasks[position])
+            if not self.knowledge.hides or self.knowledge.is_seen(self.tasks.job_tasks[position]):
+                self.revealed(self.tasks.job_tasks[position], -1)
+
+    def revealed(self, task: int, first: int) -> None:
+        self.work.of[self.tasks.row[task].job] += self.work_of(task)
+
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        if state >= IN_LINE:
+            self.work.of[self.tasks.row[task].job] += self.work_of(task)
 
     def assigned(self, task: int) -> None:
         self.work.of[self.tasks.row[task].job] -= self.work_of(task)
@@ -94,7 +103,8 @@ class EarliestDeadline(OrderRule):
     def times_allowed(self) -> Floats:
         columns = self.tasks.columns
         allowed = np.zeros(len(columns.arrival))
-        np.maximum.at(allowed, columns.job, self.knowledge.remaining_paths())
+        is_first = np.diff(columns.parent_start) == 0
+        np.maximum.at(allowed, columns.job[is_first], self.knowledge.remaining_paths()[is_first])
         for title in filter(_DEADLINE.fullmatch, columns.extras):
             given = np.full(len(allowed), np.inf)
             np.fmin.at(given, columns.job, times_in(columns, title, self.knowledge.foresight.time_unit, np.nan))
@@ -134,6 +144,8 @@ class Payoff(SmallestWork):
         SmallestWork.prepare(self)
         self.ranks_pools = True
         self.urgency: FloatColumn = FloatColumn(self.tasks)
+        self.rooted: memoryview = blank(self.tasks.pools, np.int64)
+        self.root: memoryview[float] = blank(self.tasks.pools, np.float64)
 
     def reset(self) -> None:
         self.demand: memoryview[float] = blank(self.tasks.pools, np.float64)
@@ -142,11 +154,15 @@ class Payoff(SmallestWork):
     def work_of(self, task: int) -> int:
         return self.knowledge.duration(task) + self.environments.by_pool[self.tasks.row[task].pool].setup
 
-    def arrived(self, job: int) -> None:
-        SmallestWork.arrived(self, job)
-        for position in range(self.tasks.job_start[job], self.tasks.job_start[job + 1]):
-            self.tasks_seen += 1
-            self.duration_seen += self.knowledge.duration(self.tasks.job_tasks[position])
+    def revealed(self, task: int, first: int) -> None:
+        SmallestWork.revealed(self, task, first)
+        self.tasks_seen += 1
+        self.duration_seen += self.knowledge.duration(task)
+
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        SmallestWork.dropped(self, task, state, outcome)
+        if state in (QUEUED, PROMISED):
+            self.demand[self.tasks.row[task].pool] -= self.urgency.of[task]
 
     def assigned(self, task: int) -> None:
         SmallestWork.assigned(self, task)
@@ -159,7 +175,9 @@ class Payoff(SmallestWork):
         return work
 
     def standing(self, pool: int, head_key: int, warm: bool) -> int:
-        root = head_key**0.5
+        if self.rooted[pool] != head_key:  # a power is slow, and a pool's head often stays
+            self.rooted[pool], self.root[pool] = head_key, head_key**0.5
+        root = self.root[pool]
         penalty = 0.0
         if not warm:
             sharers = max(self.demand[pool] * root, 1.0)

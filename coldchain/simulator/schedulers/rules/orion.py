@@ -3,7 +3,7 @@
 import numpy as np
 
 from coldchain.arrays import NEVER, Ints, blank
-from coldchain.results.states import QUEUED
+from coldchain.results.states import OK, QUEUED
 from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.heaps import Heap
 from coldchain.simulator.schedulers.rules.steering import ScalerRule
@@ -37,9 +37,18 @@ class Orion(ScalerRule):
                 delay = max(delay, environments.by_pool[pool].setup)
         for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
             task = tasks.job_tasks[position]
-            if tasks.row[task].unended_parents:
+            if tasks.row[task].unended_parents and self.knowledge.is_seen(task):
                 lead = self.offset.of[task] + delay - environments.by_pool[tasks.row[task].pool].setup
                 self.due.push(tasks.now + max(lead, 0), task)
+
+    def revealed(self, task: int, first: int) -> None:
+        lead = self.offset.of[task] - self.offset.of[first] - self.environments.by_pool[self.tasks.row[task].pool].setup
+        if task != first:
+            self.due.push(self.tasks.now + max(lead, 0), task)
+
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        if self.tasks.row[task].state > OK:
+            self.assigned(task)
 
     def assigned(self, task: int) -> None:
         self.expected[self.tasks.row[task].pool] -= self.is_expected.of[task]

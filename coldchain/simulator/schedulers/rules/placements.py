@@ -32,7 +32,9 @@ class ScoredPlacement(PlacementRule):
     """
 
     def prepare(self) -> None:
-        shortfalls = -np.unique(self.tasks.columns.memory)[::-1]  # negated, since the index finds sizes up to a limit
+        shortfalls = -np.unique(self.tasks.platform.pools.memory)[
+            ::-1
+        ]  # negated, since the index finds sizes up to a limit
         self.sizes = len(shortfalls)
         self.heaps: Forest = Forest(self.sizes, self.machines.count)  # (score, machine)
         self.bests: SizeIndex = SizeIndex(shortfalls)

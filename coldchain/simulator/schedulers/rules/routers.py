@@ -3,7 +3,9 @@
 import numpy as np
 
 from coldchain.arrays import blank, view
+from coldchain.results.states import IN_LINE
 from coldchain.simulator.cluster.machines import MemoryIndex
+from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.draws import Draws
 from coldchain.simulator.schedulers.rules.steering import RouterRule
 from coldchain.simulator.schedulers.traits import Traits
@@ -26,17 +28,23 @@ class LoadAwareRouter(RouterRule):
         RouterRule.prepare(self)
         self.listens = self.reads_loads = True
         self.standings: MemoryIndex = MemoryIndex(self.machines.count)
+        self.searched: MemoryIndex = self.standings
 
     def reset(self) -> None:
         self.standings.fill(view(np.full(self.machines.count, _UNLOADED), np.int64))
 
     def assigned(self, task: int) -> None:
         machine = self.environments.by_slot[self.tasks.row[task].slot].machine
-        if change := self.standing(machine) - self.standings.of(machine):
+        change = self.standing(machine) - self.standings.of(machine)
+        if change:
             self.standings.add(machine, change)
 
     def ended(self, task: int) -> None:
         self.assigned(task)
+
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        if state >= IN_LINE:
+            self.assigned(task)
 
     def standing(self, machine: int) -> int:
         """What makes a machine good for any task. It may change only with the machine's tasks."""
@@ -82,13 +90,13 @@ class LoadAwareRouter(RouterRule):
 
     def _search(self, node: int, first: int, span: int, need: int) -> None:
         """The node stands for `span` machines from `first`."""
-        standing = self.standings.tree[node]
+        standing = self.searched.tree[node]
         may_win = standing > self.found_standing or (standing == self.found_standing and first < self.found)
         if may_win and self.space.tree[node] >= need and first < self.stop and first + span > self.start:
             if span == 1:
                 self.found, self.found_standing = first, standing
             else:
-                half, side = span >> 1, self.standings.tree[2 * node + 1] > self.standings.tree[2 * node]
+                half, side = span >> 1, self.searched.tree[2 * node + 1] > self.searched.tree[2 * node]
                 self._search(2 * node + side, first + half * side, half, need)
                 self._search(2 * node + 1 - side, first + half - half * side, half, need)
 
@@ -109,7 +117,7 @@ class BoundedHashing(LoadAwareRouter):
         seed, count = self.environments.seed, self.machines.count
         ring, hashes = (
             np.sort(np.random.default_rng(seed).random(count)),
-            Draws("ring", seed, self.tasks.columns.family_list),
+            Draws("ring", seed, self.tasks.platform.pools.name_list),
         )
         points: memoryview[float] = blank(self.tasks.pools, np.float64)
         for pool in range(self.tasks.pools):
@@ -143,7 +151,7 @@ class BoundedHashing(LoadAwareRouter):
 
 
 class Quickest(LoadAwareRouter):
-    """Where the task is expected to end first, counting a setup, its inputs' transfer, speed and the load on cores.
+    """Where the task is expected to end first, counting setups, its inputs' transfer, speed and the load on cores.
 
     On a platform where all machines would do alike, it follows the usual steps.
     """
@@ -152,7 +160,7 @@ class Quickest(LoadAwareRouter):
 
     def prepare(self) -> None:
         LoadAwareRouter.prepare(self)
-        speed, cores = np.asarray(self.cluster.processors.speed), np.asarray(self.cluster.processors.cores)
+        speed, cores = np.asarray(self.cluster.processors.usual_speed), np.asarray(self.cluster.processors.cores)
         starts = np.flatnonzero(np.append(True, (np.diff(speed) != 0) | (np.diff(cores) != 0)))
         stops = np.append(starts[1:], len(speed))
         # The fastest groups of like machines, unless all are alike.
@@ -162,7 +170,12 @@ class Quickest(LoadAwareRouter):
 
     def reset(self) -> None:
         LoadAwareRouter.reset(self)
-        self.has_choice = not self.machines.boundless and (self.cluster.transfers or self.cluster.processors.models_cpu)
+        self.has_choice = not self.machines.boundless and (
+            self.cluster.runner.transfers or self.cluster.processors.models_cpu
+        )
+        if self.cluster.setups.has_lanes:
+            self.has_choice = True
+            self.cluster.setups.index_paces()
         self.listens = self.reads_loads = self.has_choice
 
     def merit(self, task: int, machine: int, is_warm: bool) -> float:
@@ -171,9 +184,9 @@ class Quickest(LoadAwareRouter):
             # It also slows the others there, by about as much as they slow it.
             crowding = max(cluster.loads.core_load(machine, cluster.loads.cpu_of(task)) - 1, 0.0)
             work *= (1 + 2 * crowding) / cluster.processors.speed[machine]
-        time = work + (cluster.fetch_time(task, machine) if cluster.transfers else 0)
+        time = work + (cluster.runner.fetch_time(task, machine) if cluster.runner.transfers else 0)
         if not is_warm:
-            time += self.environments.by_pool[self.tasks.row[task].pool].setup
+            time += self.environments.by_pool[self.tasks.row[task].pool].setup / cluster.setups.pace(machine, 1)
         return -time * (1 + 0.01 * cluster.loads.core_load(machine, 0))  # of near equals, the less loaded
 
     def site_for(self, task: int) -> int:
@@ -182,21 +195,32 @@ class Quickest(LoadAwareRouter):
         tasks, need = self.tasks, self.environments.by_pool[self.tasks.row[task].pool].memory
         space = self.machines.unused if self.machines.unused.largest >= need else self.machines.room
         best = self.best_with(space, need)
+        if self.cluster.setups.has_lanes:  # a quicker setup can be worth an eviction too
+            best = self._better(task, best, self._quickest_setup(space, need))
+            best = self._better(task, best, self._quickest_setup(self.machines.room, need))
         for group in range(len(self.group_start)):
             start, stop = self.group_start[group], self.group_stop[group]
             machine = self.best_among(start, stop, space, need)
             if machine < 0 and self.cluster.processors.speed[start] > self.cluster.processors.speed[best]:
                 machine = self.best_among(start, stop, self.machines.room, need)  # speed can be worth an eviction
-            if machine >= 0 and self.merit(task, machine, False) > self.merit(task, best, False):
-                best = machine
+            best = self._better(task, best, machine)
         first = tasks.graph.parent_start[task]
         for edge in range(
-            first, min(tasks.graph.parent_start[task + 1], first + _MOST_LOOKED_AT * self.cluster.transfers)
+            first, min(tasks.graph.parent_start[task + 1], first + _MOST_LOOKED_AT * self.cluster.runner.transfers)
         ):
             machine = self.environments.log.machine_of(tasks.graph.parents[edge])
-            if space.of(machine) >= need and self.merit(task, machine, False) > self.merit(task, best, False):
-                best = machine
+            if space.of(machine) >= need:
+                best = self._better(task, best, machine)
         return best
+
+    def _better(self, task: int, best: int, machine: int) -> int:
+        return machine if machine >= 0 and self.merit(task, machine, False) > self.merit(task, best, False) else best
+
+    def _quickest_setup(self, space: MemoryIndex, need: int) -> int:
+        self.searched = self.cluster.setups.paces
+        machine = self.best_with(space, need)
+        self.searched = self.standings
+        return machine
 
     def route(self, task: int) -> int:
         if not self.has_choice:
@@ -205,8 +229,29 @@ class Quickest(LoadAwareRouter):
 
     def weigh(self, task: int, machine: int, is_warm: bool) -> None:
         """It passes over a warm environment only while half the memory is not busy."""
-        if is_warm or self.best < 0 or self.machines.room.total >= 0.5 * self.machines.total_capacity:
+        if is_warm or self.best < 0 or self.machines.room.total >= 0.5 * self.machines.up.total:
             LoadAwareRouter.weigh(self, task, machine, is_warm)
+
+
+class RoundRobin(RouterRule):
+    """Each task in turn goes to the next machine that is up, and waits for that one."""
+
+    traits = Traits(steers=True, needs_machines=True, binds=True)
+
+    def reset(self) -> None:
+        self.last = -1
+        self.machine_of: Column = Column(self.tasks)
+
+    def bind(self, task: int) -> int:
+        up = self.machines.up
+        machine = up.next_with(1, self.last) if self.last >= 0 else -1
+        if machine < 0:
+            machine = up.first_with(1) if up.largest else (self.last + 1) % self.machines.count
+        self.last = self.machine_of.of[task] = machine
+        return machine
+
+    def route(self, task: int) -> int:
+        return self.placer.on_machine(self.machine_of.of[task], self.tasks.row[task].pool)
 
 
 class NearInputs(RouterRule):
@@ -225,7 +270,7 @@ class NearInputs(RouterRule):
         for edge in range(first, stop):
             parent = tasks.graph.parents[edge]
             self.held[self.environments.log.machine_of(parent)] += (
-                self.cluster.output.of[parent] if self.cluster.transfers else 0
+                self.cluster.runner.output.of[parent] if self.cluster.runner.transfers else 0
             )
         best, most = -1, 0
         for edge in range(first, stop):

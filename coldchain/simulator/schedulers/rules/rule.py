@@ -21,6 +21,7 @@ class Rule:
         self.knowledge = knowledge
         self.steers = self.traits.steers
         self.listens = False  # only rules that set this hear of the events below
+        self.hears_joins = False  # the same for `joined`
         self.reads_releases = False  # only rules that set this may ask for a release that is not yet settled
         self.reads_ahead = False  # the same, for tasks that have not joined the queue
         self.reads_loads = False
@@ -35,6 +36,9 @@ class Rule:
     def arrived(self, job: int) -> None:
         """A job arrives, before its tasks join the queue."""
 
+    def revealed(self, task: int, first: int) -> None:
+        """A task that was hidden comes into sight, since its job has chosen the branch that begins at `first`."""
+
     def joined(self, task: int) -> None:
         """A task has joined the queue, and a pass is about to try it."""
 
@@ -42,7 +46,16 @@ class Rule:
         """A task has been given its environment."""
 
     def ended(self, task: int) -> None:
-        """A task ends."""
+        """A task ends well."""
+
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        """A task that was in that state has failed, been withdrawn or been skipped. Its row has the new state."""
+
+    def started(self, task: int) -> None:
+        """Only if a rule has set the runner's `announces_starts`."""
+
+    def set_up(self, slot: int) -> None:
+        """For every setup only if a rule has set the cluster's `announces_setups`."""
 
     def prewarmed(self, slot: int) -> None:
         """An environment has ended its setup with no task to run."""

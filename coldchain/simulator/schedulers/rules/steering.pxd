@@ -10,9 +10,10 @@ cdef class ActingRule(Rule):
     cdef public str name
 
 cdef class RouterRule(ActingRule):
-    cdef bint sees_all, takes_unready
+    cdef bint sees_all, takes_unready, binds
 
     cdef int prepare(self) except -1
+    cdef int bind(self, int task) except -1
     cdef int route(self, int task) except -2
     cdef int site_for(self, int task) except -2
 

@@ -23,7 +23,11 @@ class RouterRule(ActingRule):
 
     def prepare(self) -> None:
         self.sees_all = False  # whether it is also asked, once, about a task that the usual steps could not place
-        self.takes_unready = True
+        self.takes_unready, self.binds = True, self.traits.binds
+
+    def bind(self, task: int) -> int:
+        """Asked, if it binds, as the task joins the queue: the one machine for which it then waits."""
+        raise NotImplementedError
 
     def route(self, task: int) -> int:
         """A slot, or -1 for nowhere yet."""

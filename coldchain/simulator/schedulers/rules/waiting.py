@@ -3,6 +3,7 @@
 import numpy as np
 
 from coldchain.arrays import blank
+from coldchain.results.states import IN_LINE, OK
 from coldchain.simulator.kernel.lists import Lines
 from coldchain.simulator.schedulers.rules.steering import ActingRule, RouterRule
 from coldchain.simulator.schedulers.traits import Traits
@@ -28,6 +29,10 @@ class WaitingRule(ActingRule):
 
     def taker_of(self, slot: int) -> int:
         """One of those tasks for an environment that may have a place now, or -1."""
+        return -1
+
+    def loser_of(self, slot: int) -> int:
+        """One of them that is left with no environment to count on, now that this one is lost, or -1."""
         return -1
 
 
@@ -62,7 +67,18 @@ class Hedge(Patient):
 
     def arrived(self, job: int) -> None:
         for position in range(self.tasks.job_start[job], self.tasks.job_start[job + 1]):
-            self.unplaced += self._memory_of(self.tasks.job_tasks[position])
+            if not self.knowledge.hides or self.knowledge.is_seen(self.tasks.job_tasks[position]):
+                self.unplaced += self._memory_of(self.tasks.job_tasks[position])
+
+    def revealed(self, task: int, first: int) -> None:
+        self.unplaced += self._memory_of(task)
+
+    def dropped(self, task: int, state: int, outcome: int) -> None:
+        self.lines.remove(task)
+        if state >= IN_LINE:
+            self.unplaced += self._memory_of(task)
+        if self.tasks.row[task].state > OK and self.knowledge.is_seen(task):
+            self.unplaced -= self._memory_of(task)
 
     def assigned(self, task: int) -> None:
         self.unplaced -= self._memory_of(task)
@@ -80,6 +96,8 @@ class Hedge(Patient):
             if not (self.environments.by_pool[pool].alive and self._can_afford(task, pool)):
                 return False
             slot = self.placer.start(pool, router.site_for(task), True)
+            if slot < 0:
+                return False
             self.placer.forecast.forget(slot)
             self.is_starting[slot] = True
             self.starting[pool] += 1
@@ -90,6 +108,11 @@ class Hedge(Patient):
         pool = self.environments.by_slot[slot].pool
         return self.lines.leave(pool) if self.lines.length[pool] and self.environments.has_place(slot) else -1
 
+    def loser_of(self, slot: int) -> int:
+        pool = self.environments.by_slot[slot].pool
+        self.prewarmed(slot)
+        return self.lines.back[pool] if self.lines.length[pool] > self.starting[pool] else -1
+
     def _memory_of(self, task: int) -> int:
         return self.environments.by_pool[self.tasks.row[task].pool].memory
 
@@ -99,7 +122,7 @@ class Hedge(Patient):
         For a task far shorter than its setup, waiting risks little, so that quarter must be unused and not just idle.
         """
         machines, need = self.machines, self._memory_of(task)
-        quarter = 0.25 * machines.total_capacity
+        quarter = 0.25 * machines.up.total
         if not self.placer.may_create(pool) or machines.room.total - self.unplaced < quarter:
             return False
         if machines.unused.largest >= need and machines.unused.total - need >= quarter:

@@ -1,0 +1,1 @@
+"""What a busy or failing platform does to attempts, to jobs and to its own machines."""
