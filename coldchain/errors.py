@@ -35,7 +35,7 @@ class ColdchainError(ValueError):
 
 
 class NoRoomError(ColdchainError):
-    """The machines are too small or too few for the run to begin."""
+    """The machines are too small or too few for the run to begin, or to end."""
 
 
 class ColdchainWarning(UserWarning):

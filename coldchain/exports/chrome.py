@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from coldchain.files.atomic import replacing_file
-from coldchain.results.schedule import Schedule, lanes
+from coldchain.results.schedule import Schedule, lanes, runs_of
 
 
 def write_trace(schedule: Schedule, path: Path, tick: int) -> None:
@@ -26,7 +26,7 @@ def _events(schedule: Schedule, tick: int) -> Iterator[dict[str, Any]]:
 
     for machine in sorted(set(schedule.environments["machine"].tolist())):
         yield {"ph": "M", "name": "process_name", "pid": machine + 1, "args": {"name": f"machine {machine}"}}
-    environments = schedule.environments.to_dict("records")
+    environments = schedule.environments.fillna({"ready": schedule.environments["removed"]}).to_dict("records")
     for row in environments:
         setup = span("setup", "setup", row, row["created"], row["ready"])
         label = {"name": f"environment {row['environment']}: {row['family']}"}
@@ -35,13 +35,15 @@ def _events(schedule: Schedule, tick: int) -> Iterator[dict[str, Any]]:
             yield setup
     # The spans of one thread must not overlap, so each further place in an environment gets a thread of its own.
     extra_threads: dict[tuple[int, int], int] = {}
-    for row, lane in zip(schedule.tasks.to_dict("records"), lanes(schedule.tasks).tolist(), strict=True):
+    runs = runs_of(schedule)
+    for row, lane in zip(runs.to_dict("records"), lanes(runs).tolist(), strict=True):
         number = row["environment"]
-        event = span(environments[number]["family"], "task", row, row["start"], row["end"])
+        event = span(row["family"], "task", row, row["start"], row["end"])
         if lane:
             is_new = (number, lane) not in extra_threads
             event["tid"] = extra_threads.setdefault((number, lane), len(environments) + len(extra_threads) + 1)
             if is_new:
                 label = {"name": f"environment {number}: {event['name']}, place {lane + 1}"}
                 yield {"ph": "M", "name": "thread_name", "pid": event["pid"], "tid": event["tid"], "args": label}
-        yield event | {"args": {name: row[name] for name in ("job", "task", "cold")}}
+        shown = ("job", "task", "cold") if row["outcome"] == "ok" else ("job", "task", "cold", "outcome")
+        yield event | {"args": {name: row[name] for name in shown}}

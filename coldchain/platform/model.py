@@ -56,6 +56,12 @@ class Platform:
         )
         return None if users == NEVER else users
 
+    @property
+    def has_ways_to_fail(self) -> bool:
+        """Whether any of its keys could make a job fail."""
+        keys = {"max_wait", "max_queue", "timeout", "error_rate", "patience", "down"}
+        return any(keys & table.keys() for _, table in self.tables())
+
     def extends(self, preset: str) -> bool:
         """Whether it is that preset, or was read from a file or a dict that extends it."""
         return PRESETS[preset] in self.files

@@ -7,7 +7,6 @@ import pandas as pd
 
 from coldchain.errors import warn
 from coldchain.instance.stream import Workload
-from coldchain.platform.model import Platform
 from coldchain.results.blame import checked_percentile
 from coldchain.results.caveats import JOBS_BEYOND
 from coldchain.results.groups import GroupGauge, Grouping
@@ -56,18 +55,10 @@ class Details:
     blamed_percentile: float | None = None
 
     @classmethod
-    def of(
-        cls,
-        workload: Workload,
-        by: str | None,
-        every: Amount | None,
-        blame: float | str | None,
-        platform: Platform | None = None,
-    ) -> Self:
-        is_closed = platform is not None and platform.users is not None
+    def of(cls, workload: Workload, by: str | None, every: Amount | None, blame: float | str | None) -> Self:
         return cls(
             None if by is None else Grouping.of(workload, by),
-            None if every is None else Intervals.of(workload.census, every, workload.time_unit, is_closed),
+            None if every is None else Intervals.of(workload.census, every, workload.time_unit),
             None if blame is None else checked_percentile(blame),
         )
 
@@ -75,10 +66,10 @@ class Details:
     def is_empty(self) -> bool:
         return self.grouping is None and self.intervals is None and self.blamed_percentile is None
 
-    def gauges(self) -> dict[str, Any]:
+    def gauges(self, is_closed: bool = False) -> dict[str, Any]:
         """New ones, by their table's name. Blame's must wait until the percentile is known."""
         gauges: dict[str, Any] = {"groups": GroupGauge(self.grouping)} if self.grouping else {}
-        return gauges | ({"timeline": TimelineGauge(self.intervals)} if self.intervals else {})
+        return gauges | ({"timeline": TimelineGauge(self.intervals, is_closed)} if self.intervals else {})
 
 
 def _warn_of_thin_rows(tables: Tables) -> None:

@@ -170,8 +170,9 @@ def to_table(rows: Sequence[Row]) -> pa.Table:
 
 
 def with_own_figures(table: pa.Table, rows: Sequence[Row]) -> pa.Table:
-    """A column for each further name that a row has: a user's metric, or what a user's rule has gathered."""
-    for name in dict.fromkeys(name for row in rows if not row.keys() <= NAMES for name in row if name not in NAMES):
+    """A column for each further name that a row has, which is a figure that a user's rule has gathered."""
+    known = frozenset(table.column_names)
+    for name in dict.fromkeys(name for row in rows if not row.keys() <= known for name in row if name not in known):
         table = table.append_column(name, pa.array([row.get(name) for row in rows], _REAL, from_pandas=True))
     return table
 

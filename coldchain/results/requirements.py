@@ -11,7 +11,8 @@ import pyarrow as pa
 from coldchain.errors import ColdchainError, choose, warn
 from coldchain.results.caveats import too_few_jobs
 from coldchain.results.metrics import SCHEMA, SHARES, TIMES
-from coldchain.units import ABSTRACT, MEBIBYTES, MEMORY, MICROSECONDS, TIME, format_number, format_time
+from coldchain.results.summary import PERCENTILES
+from coldchain.units import ABSTRACT, MEBIBYTES, MEMORY, MICROSECONDS, TIME, format_number, format_share, format_time
 
 _METRICS = {field.name.replace("_", "-"): field.name for field in SCHEMA if field.type != pa.string()}
 _METRICS |= {"p99.9": "p999", "misses": "slo_misses"}
@@ -58,12 +59,19 @@ class Requirement:
         if pd.isna(value) or has_no_prices:
             return f"Under {row['policy']} there is no {self.metric} to check."
         if (value <= bound) if self.is_ceiling else (value >= bound):
-            return None
+            return self._shedding(row)
         shown = f"{format_number(100 * value)}%" if self.amount.endswith("%") else format_number(float(value))
         shown = format_time(value, str(row["time_unit"]), None, 4) if self.metric in TIMES else shown
         return (
             f"Under {row['policy']}, {self.metric} is {shown}: {'over' if self.is_ceiling else 'under'} {self.amount}."
         )
+
+    def _shedding(self, row: "pd.Series[float]") -> str | None:
+        """A percentile leaves room for only so many slow jobs, and one that failed is no quick one."""
+        failed, percent = row.get("failed", 0), PERCENTILES.get(self.metric)
+        if not (self.is_ceiling and percent and failed > 1 - percent / 100 + 1e-12):
+            return None
+        return f"Under {row['policy']}, {format_share(failed)} of the jobs failed: more than {self.metric} leaves out."
 
 
 def unmet(results: pd.DataFrame, requirements: str | Iterable[str]) -> list[str]:

@@ -47,8 +47,8 @@ class Schedule:
     def load(cls, path: str | Path) -> Self:
         metadata = FORMAT.read_json(Path(path), _KEYS)
         tasks, environments, jobs = (_read_table(Path(path), name) for name in _TABLES)
-        if "family" not in tasks:  # before version 4, each environment served one
-            tasks["family"] = environments["family"].array.take(tasks["environment"].to_numpy())
+        if "function" not in tasks:  # before version 4, each environment served one
+            tasks["function"] = environments["family"].array.take(tasks["environment"].to_numpy())
         has_attempts = Path(path, "attempts.parquet").exists()  # since version 3, which records `placed`
         return cls(
             tasks,
@@ -77,7 +77,7 @@ class Schedule:
         times = {name: path[name].to_numpy(np.int64) for name in ("release", "start", "end", *PLATFORM_PARTS)}
         times["retrying"] = np.asarray(path.get("retrying", 0), np.int64)
         parts = parts_of(times | {name: environments[name].to_numpy(np.int64) for name in ("created", "ready")})
-        sums = pd.DataFrame(parts).groupby((path if "family" in path else environments)["family"].to_numpy(str)).sum()
+        sums = pd.DataFrame(parts).groupby(path.get("function", environments["family"]).to_numpy(str)).sum()
         unused = [part for part in PLATFORM_PARTS if not self.tasks[part].any()]
         return most_to_blame(sums.drop(columns=unused), len(slow), top)
 
@@ -121,17 +121,24 @@ def write_into(folder: Path, schedule: Schedule) -> None:
     FORMAT.write_json(folder / "schedule.json", schedule.metadata)
 
 
+def runs_of(schedule: Schedule) -> pd.DataFrame:
+    """For drawing: the attempts that started, each with its `machine`, its `family` and whether it was `cold`."""
+    tasks = schedule.tasks.assign(outcome=schedule.tasks.get("outcome", "ok"))
+    if schedule.attempts is not None and (schedule.attempts["outcome"] != "ok").any():
+        tasks = schedule.attempts.merge(tasks[["job", "task", "function"]], "left", ["job", "task"])
+    runs = tasks.dropna(subset="start").astype(dict.fromkeys(("environment", "start", "end"), np.int64))
+    homes = schedule.environments.iloc[runs["environment"].to_numpy()]
+    ready, created = homes["ready"].to_numpy(np.int64), homes["created"].to_numpy(np.int64)
+    is_cold = ready > np.maximum(created, runs["release"].to_numpy(np.int64))
+    family = runs.get("function", homes["family"]).to_numpy()
+    return runs.assign(machine=homes["machine"].to_numpy(), family=family, cold=is_cold)
+
+
 def lanes(tasks: pd.DataFrame) -> Ints:
     """For drawing: each task's lane in its environment, from 0, such that no two in a lane overlap."""
     found = np.zeros(len(tasks), np.int64)
     in_use: dict[int, list[tuple[int, int]]] = {}
-    rows = (
-        tasks[["start", "end", "environment"]]
-        .assign(row=np.arange(len(tasks)))
-        .dropna()
-        .astype(np.int64)
-        .sort_values("start")
-    )
+    rows = tasks[["start", "end", "environment"]].assign(row=np.arange(len(tasks))).sort_values("start")
     for start, end, environment, row in rows.to_numpy().tolist():
         ends = in_use.setdefault(environment, [])
         found[row] = lane = heapq.heappop(ends)[1] if ends and ends[0][0] <= start else len(ends)
@@ -155,7 +162,8 @@ def _read_table(folder: Path, name: str) -> pd.DataFrame:
             table = table.append_column(
                 column, pa.repeat(pa.scalar(value, pa.int64() if value is None else None), len(table))
             )
-    return as_frame(table)
+    frame = as_frame(table)
+    return frame.astype({"outcome": "str"}) if "outcome" in frame else frame  # version 3 kept it as a category
 
 
 def _sole_attempts(tasks: pd.DataFrame) -> pd.DataFrame:

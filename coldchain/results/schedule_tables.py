@@ -63,7 +63,7 @@ def _tasks(reading: Reading) -> dict[str, Any]:
         "outcome": _named(state),
         "attempts": attempt + (state != SKIPPED),
         "retrying": retrying,
-        "family": columns.family_names.take(columns.family),
+        "function": columns.family_names.take(columns.family),
     }
 
 

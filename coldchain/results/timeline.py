@@ -25,22 +25,16 @@ class Intervals:
 
     first: int
     length: int
-    count: int
+    last_arrival: int
     is_binned: bool
-    is_open: bool = False  # whether the last arrival is not known beforehand, so that `count` grows
+    count: int = 0
 
     @classmethod
-    def of(cls, census: Census, every: Amount, time_unit: str, is_closed_loop: bool) -> Self:
+    def of(cls, census: Census, every: Amount, time_unit: str) -> Self:
         length = TIME.parse(every, time_unit, "every")
         if length == 0:
             raise ColdchainError("every is the length of an interval, and must be above zero.")
-        if is_closed_loop:
-            return cls(census.first_arrival, length, 1, census.jobs > limits.EXACT_JOBS, is_open=True)
-        if census.span == 0:
-            warn("All jobs arrive at once, so the timeline has only its first interval.")
-        count = census.span // length + 1
-        limits.require_within("Intervals (give a longer --every)", count, _MOST_INTERVALS)
-        return cls(census.first_arrival, length, count, census.jobs > limits.EXACT_JOBS)
+        return cls(census.first_arrival, length, census.last_arrival, census.jobs > limits.EXACT_JOBS)
 
     def number_of(self, times: Ints) -> Ints:
         numbers = times - self.first
@@ -59,16 +53,22 @@ class Intervals:
 class TimelineGauge:
     """It covers the warm-up too."""
 
-    def __init__(self, intervals: Intervals) -> None:
-        self._intervals, self._latencies = intervals, LatenciesByGroup(intervals.count, intervals.is_binned)
-        self._cold_starts, self._areas = np.zeros(intervals.count, np.int64), np.zeros((len(LEVELS), intervals.count))
+    def __init__(self, intervals: Intervals, is_closed: bool) -> None:
+        """In a closed loop the last arrival is not known beforehand, so the intervals grow as the run goes."""
+        self._intervals, self._is_closed = intervals, is_closed
+        self._latencies = LatenciesByGroup(0, intervals.is_binned)
+        self._cold_starts, self._areas = np.zeros(0, np.int64), np.zeros((len(LEVELS), 0))
+        if not is_closed:
+            self._extend_to(intervals.last_arrival)
+        if intervals.first == intervals.last_arrival and not is_closed:
+            warn("All jobs arrive at once, so the timeline has only its first interval.")
         # The last window's environments may outlast the run, whose end is known only once all its shares are in.
         self._lasting: list[tuple[Ints, Ints, Ints, int]] = []
         self._last_end = 0
 
     def add(self, reading: Reading) -> None:
         arrival = np.asarray(reading.records.arrival)
-        if self._intervals.is_open:
+        if self._is_closed:
             self._extend_to(int(arrival.max()) if reading.until == NEVER else reading.until)
         intervals, calls = self._intervals, reading.calls
         self._latencies.add(intervals.number_of(arrival), reading.latency, reading.is_over, reading.is_ok)

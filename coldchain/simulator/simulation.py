@@ -23,7 +23,7 @@ from coldchain.profile.observations import Observations
 from coldchain.results.breakdown import Breakdown, Details, Tables
 from coldchain.results.caveats import warn_of_caveats, warn_of_cold_beginning, warn_of_rare_tail
 from coldchain.results.meter import LastReading
-from coldchain.results.metrics import Row, to_frame, to_table, with_own_figures
+from coldchain.results.metrics import SCHEMA, Row, to_frame, to_table, with_own_figures
 from coldchain.results.observed import observed_breakdown
 from coldchain.results.schedule import Schedule, write_into
 from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, Part, Policy, policies_for, require_applicable
@@ -128,7 +128,7 @@ def _simulated(
         require_applicable(policy, bool(setting.platform.keys.get("machines")), workload.time_unit)
     if warm_from is not None:
         setting = _begun_warm(setting, workload, chosen, warm_from)
-    details = Details.of(workload, *asked, setting.platform) if asked else Details()
+    details = Details.of(workload, *asked) if asked else Details()
     if is_spread and isinstance(workload, Stream):
         spread = SpreadSimulator(workload, setting, chunk or CHUNK)
         with spread.on_workers(chosen, scheduler, workers):
@@ -147,7 +147,10 @@ def _simulated(
     warn_of_rare_tail(table, is_wanted=asked is not None)
     if warm_from is None:
         warn_of_cold_beginning(workload.header, table)
-    return Breakdown.of(to_frame(table), [tables for _, tables in runs])
+    results = to_frame(table)
+    if table.num_columns > len(SCHEMA):
+        results.attrs["gathered"] = table.column_names[len(SCHEMA) :]
+    return Breakdown.of(results, [tables for _, tables in runs])
 
 
 def schedule(

@@ -217,6 +217,14 @@ def test_a_version_3_schedule_has_its_attempts_and_an_earlier_one_lacks_only_whe
     assert earlier.attempts.drop(columns="placed").equals(stored.attempts.drop(columns="placed"))
 
 
+def test_a_version_4_schedule_keeps_its_failures():
+    stored = coldchain.Schedule.load(HERE / "v4/schedule")
+    again = coldchain.schedule(V1 / "instance.parquet", platform=stored.metadata["platform"])
+    tables = ("tasks", "attempts", "environments", "jobs")
+    assert all(getattr(again, name).equals(getattr(stored, name)) for name in tables)
+    assert 0 < stored.failed < 1 and stored.tasks["attempts"].max() == 2
+
+
 def test_the_optional_parts_of_version_1_open_too():
     summary, study = coldchain.Profile.load(V1 / "summary"), coldchain.Study.load(V1 / "study-with-tails")
     assert coldchain.generate(summary, arrivals="per-family", tasks=20).jobs == 20

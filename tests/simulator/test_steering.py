@@ -62,7 +62,7 @@ def test_the_checker_passes_every_router_and_scaler_with_any_other_parts(first_s
             try:
                 run = schedule(instance, platform=platform, policy=policy, knowledge=rng.choice(["exact", "noisy:1"]))
             except ColdchainError as error:
-                assert "minimum" in str(error) or "of memory" in str(error)
+                assert "minimum" in str(error) or "of memory" in str(error) or "one machine" in str(error)
                 break
             assert not violations(instance.to_frame(), run.tasks, run.environments, platform), (seed, policy)
             checked += 1
@@ -206,7 +206,7 @@ def _remove_twice(self, cluster):
         (Router, {"route": lambda self, task, cluster: None}, r"Mine.route left 2 tasks waiting"),
         (Router, {"route": lambda self, task, cluster: cluster.wake_in(1)}, r"In Mine.route .*would never end"),
         (Router, {"route": lambda self, task, cluster: cluster.wake_in(0)}, r"In Mine.route .*above 0"),
-        (Router, {"route": lambda self, task, cluster: cluster.start("a")}, r"In Mine.route .*Only a Scaler"),
+        (Router, {"route": lambda self, task, cluster: cluster.remove(cluster.start("a"))}, r"route .*Only a Scaler"),
         (Router, {"route": lambda self, task, cluster: cluster.machines[1]}, r"Mine.route sent task 1 .*too little"),
         (
             Router,

@@ -105,9 +105,9 @@ def test_shares_of_the_families_give_the_results_of_all_wherever_no_obstacle_is_
         stream, platform = Stream.of(instance), Platform.load(keys | {"machines": []})
         for name in some_policies(seed, 9, has_machines=False):
             policy = coldchain.Policy(name)
-            if _obstacle(stream, ResolvedPlatform.of(platform, stream), policy):
-                continue
             try:
+                if _obstacle(stream, ResolvedPlatform.of(platform, stream), policy):
+                    continue
                 whole = simulate(instance, platform=platform, policies=policy, warmup=0.1)
             except ColdchainError:
                 continue

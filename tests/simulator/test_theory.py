@@ -88,3 +88,38 @@ def test_overload_is_seen_even_where_only_a_few_large_jobs_starve(policy):
     frame["duration"] = np.ceil(np.random.default_rng(0).lognormal(0, 1.5, 5000) * MEAN)
     frame["duration"] = np.ceil(frame["duration"] * 4.4 * MEAN / frame["duration"].mean())
     assert simulate(Instance.from_frame(frame), machines=1, capacity=4, policies=policy)["saturated"][0]
+
+
+def birth_and_death(births, deaths):
+    """The long-run share of time in each state, from the rates up from and down to it."""
+    weights = np.cumprod([1, *(np.array(births) / np.array(deaths))])
+    return weights / weights.sum()
+
+
+@pytest.mark.parametrize(("servers", "offered"), [(1, 1), (10, 9), (40, 50)])
+def test_a_throttle_refuses_as_erlang_b_says(servers, offered):
+    platform = {"calls": {"limit": servers, "max_wait": 0}}
+    result = simulate(markovian(400_000, offered, MEAN, 0), platform=platform, policies="fifo")
+    assert result["failed"][0] == pytest.approx(
+        birth_and_death([offered] * servers, range(1, servers + 1))[-1], rel=0.02
+    )
+
+
+@pytest.mark.parametrize(("servers", "waiting", "offered"), [(1, 4, 0.9), (4, 10, 5)])
+def test_a_bounded_queue_is_mmck(servers, waiting, offered):
+    inside = np.arange(servers + waiting + 1)
+    shares = birth_and_death([offered] * (servers + waiting), np.minimum(inside[1:], servers))
+    platform = {"environments": {"maximum": servers}, "calls": {"max_queue": waiting}}
+    row = simulate(markovian(400_000, offered, MEAN, 1), platform=platform, policies="fifo").iloc[0]
+    assert row["failed"] == pytest.approx(shares[-1], rel=0.03) and not row["saturated"]
+    assert row["mean"] == pytest.approx(MEAN * (shares @ inside) / (offered * (1 - shares[-1])), rel=0.02)
+
+
+@pytest.mark.parametrize(("users", "servers", "think"), [(5, 1, "40000"), (30, 3, "0-200000")])
+def test_users_are_the_machine_repair_model_whatever_the_distribution_of_their_pauses(users, servers, think):
+    pause, inside = np.mean([int(end) for end in think.split("-")]), np.arange(users + 1)
+    shares = birth_and_death((users - inside[:-1]) / pause, np.minimum(inside[1:], servers) / MEAN)
+    throughput = shares @ np.minimum(inside, servers) / MEAN
+    platform = {"environments": {"maximum": servers}, "clients": {"users": users, "think": think}}
+    row = simulate(markovian(300_000, 1, MEAN, 2), platform=platform, policies="fifo").iloc[0]
+    assert (row["goodput"], row["mean"]) == pytest.approx((throughput, users / throughput - pause), rel=0.02)

@@ -59,7 +59,7 @@ class Judge:
         self.pairs = [(self.tasks[run.job, run.task], run) for run in self.attempts]
         self.assigned = [(task, run) for task, run in self.pairs if run.environment != math.inf]
         self.homes = {home.environment: home for home in rows_of(environments)}
-        self.jobs = {job.job: job for job in rows_of(instance if jobs is None else jobs)}
+        self.jobs = {job.job: job for job in rows_of(instance[["job", "arrival"]] if jobs is None else jobs)}
         self.pool_of, by_pool = pools_of(instance, platform)
         self.rules = {rules["name"]: rules for rules in by_pool.values()}
         self.home_of = {family: by_pool[pool]["name"] for family, pool in self.pool_of.items()}

@@ -131,7 +131,7 @@ def overloaded_case(seed, draws=False, tick=1):
     if rng.random() < 0.2 and (draws or not goes_down):
         frame.loc[frame["family"] == names[0], ["family", "cpu", "setup"]] = WAITING, 0, 0
         del platform["families"][names.pop(0)]
-    frame["app"] = frame["family"].map({name: rng.choice(["a", "b", ""]) for name in names}).fillna("a")
+    frame["app"] = frame["family"].map({name: rng.choice(["a", "b", ""]) for name in names} | {WAITING: "a"})
     if rng.random() < 0.2:
         platform["environments"]["shared_by"] = "app"
         platform["families"]["a"] = some(0.4, concurrency=[2], maximum=[2]) | scaling(0.3)

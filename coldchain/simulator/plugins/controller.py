@@ -95,4 +95,4 @@ class Controller:
         slot = self.viewer.slot_of(shown)
         if self.viewer.environments.by_slot[slot].is_permanent:
             raise ColdchainError(f"Environment {shown.number} is permanent, and cannot be removed.")
-        self.scheduler.placer.retire(slot)
+        self.scheduler.retire(slot)

@@ -19,6 +19,7 @@ from coldchain.simulator.plugins.views import Environment, Family, Machine
 from coldchain.units import ABSTRACT, TIME
 
 _LIKELY_SECONDS = 10_000
+_TAKEN_BY_STUDIES = ("workload", "load", "error", "seeds", "run")
 SCALER_EVENTS = ("joined", "ended", "task_started", "task_failed", "environment_ready")
 
 
@@ -88,7 +89,7 @@ class Guarded:
         if not isinstance(figures, Mapping):
             raise self.illegal("gathered_figures", figures, "a dict of numbers by name")
         for name, value in figures.items():
-            if not (isinstance(name, str) and name.isidentifier()) or name in taken:
+            if not (isinstance(name, str) and name.isidentifier()) or name in taken or name in _TAKEN_BY_STUDIES:
                 raise ColdchainError(
                     f"{self.name} cannot call a figure {name!r}. Give it a name of its own, like reuses."
                 )
@@ -146,4 +147,4 @@ def failure(action: str, error: BaseException) -> ColdchainError:
 
 def _is_ours(filename: str) -> bool:
     """Compiled code gives its path from above the package."""
-    return filename == "<string>" or filename.startswith((f"{PACKAGE}{os.sep}", "coldchain/"))
+    return filename == "<string>" or filename.startswith((f"{PACKAGE}{os.sep}", "coldchain/", "build/joined/"))

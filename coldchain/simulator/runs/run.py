@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -67,6 +68,7 @@ class Simulator:
         self._start: _Start | None = start
         self.demand = start.demand  # whole, once a policy has run
         self._metrics: Metrics | None = None
+        self._figures: dict[str, float] = {}
 
     def row(self, policy: Policy, gauges: Sequence[Gauge] = ()) -> Row:
         """Run the policy, and give its row of results. The gauges measure the same run."""
@@ -85,7 +87,7 @@ class Simulator:
         """The row, with the tables that were asked for."""
         if details.is_empty:
             return self.row(policy, more), {}
-        gauges, last = details.gauges(), LastReading()
+        gauges, last = details.gauges(self.scope.is_closed), LastReading()
         is_at_hand = isinstance(self.workload, Instance) and details.blamed_percentile
         row, meter = self.measured(policy, [*gauges.values(), *more, *([last] if is_at_hand else [])])
         tables = {name: gauge.table() for name, gauge in gauges.items()}
@@ -96,12 +98,14 @@ class Simulator:
             else:  # which jobs are the slowest is known only now, and they are gone
                 self.measured(policy, [blame])
             tables["blame"] = blame.table(MOST_BLAMED)
+            if self.platform.follows_jobs:
+                tables["blame"]["failed"] = row["failed"]
         return row, tables
 
     def schedule(self, policy: Policy, reading: Reading) -> Schedule:
         """Of the last run, which was that policy's. The workload must be an instance."""
         header = self.workload.header
-        metadata = {
+        metadata: dict[str, Any] = {
             "policy": policy.name,
             "machines": self.platform.machines or None,
             "capacity": self.platform.capacity,
@@ -113,6 +117,7 @@ class Simulator:
             "platform_name": self.setting.platform.name,
             "platform": self.setting.platform.to_dict(),
         }
+        metadata |= {"figures": self._figures} if self._figures else {}
         return as_schedule(reading, metadata | ({"credit": list(header.credit)} if header.credit else {}))
 
     def describe(self, policy: Policy) -> Row:
@@ -154,7 +159,7 @@ class Simulator:
             self._count(demand, reader, len(carry.jobs), len(carry.tasks))
         assembly.engine.finish()
         meter.add(reader, assembly.records())
-        meter.figures = assembly.gathered_figures()
+        meter.figures = self._figures = assembly.gathered_figures()
         return meter
 
     def _first_window(self) -> "tuple[_Arriving, Window]":

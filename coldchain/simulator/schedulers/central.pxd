@@ -30,6 +30,7 @@ cdef class CentralScheduler(Scheduler):
     cdef int vacated(self, int task, int state) except -1
     cdef int dequeue(self, int task) except -1
     cdef int lose(self, int slot) except -2
+    cdef int retire(self, int slot) except -1
     cdef int changed(self, int machine, int pool) except -1
     cdef int prewarmed(self, int slot) except -1
     cdef int prewarm(self, int pool) except -1

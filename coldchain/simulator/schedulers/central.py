@@ -100,6 +100,13 @@ class CentralScheduler(Scheduler):
         self.forecast.forget(slot)
         return self.waiting.loser_of(slot)
 
+    def retire(self, slot: int) -> None:
+        """It takes no more tasks, but for one that counted on it."""
+        task = self.lose(slot)
+        if task >= 0:
+            self._place(task, slot)
+        self.placer.retire(slot)
+
     def changed(self, machine: int, pool: int) -> None:
         if pool >= 0:
             self.queue.refresh(pool)
@@ -133,7 +140,7 @@ class CentralScheduler(Scheduler):
                 f"{self.router.name}.route left {waiting} with nothing more to happen, so the run cannot end. "
                 "Place them, or ask to be called again with cluster.wake_in."
             )
-        if self.scaler.name and self.machines.up.largest and not self.router.binds:
+        if self.queue.size and self.scaler.name and self.machines.up.largest and not self.router.binds:
             return ColdchainError(
                 f"{self.scaler.name}.tick and its other methods left {waiting} for an environment, with nothing more "
                 "to happen, so the run cannot end. Start one, set an interval, or leave on_demand on."
@@ -155,7 +162,7 @@ class CentralScheduler(Scheduler):
             started = self.placer.started
             self.scaler.act()
             self.is_woken = False
-            if self.placer.started == started or self.queue.size == 0:
+            if not self.joiners and (self.placer.started == started or self.queue.size == 0):
                 break
         self.timers.set(self.scaler.alarm, SCALER_DUE)
 

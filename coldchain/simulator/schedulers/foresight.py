@@ -47,6 +47,11 @@ def hides_branches(knowledge: str) -> bool:
     return _HIDDEN.search(knowledge) is not None
 
 
+def without_branches(knowledge: str) -> str:
+    """What it says of durations."""
+    return _HIDDEN.sub("", knowledge) or "exact"
+
+
 @dataclass(frozen=True, eq=False)
 class Foresight:
     knowledge: str
@@ -62,7 +67,7 @@ class Foresight:
     ) -> Self:
         """Noise and predictions take a pass over the windows, so that not even the means give the truth away."""
         branches = Branches.of(census, windows()) if hides_branches(knowledge) else None
-        knowledge = _HIDDEN.sub("", knowledge) or "exact"
+        knowledge = without_branches(knowledge)
         foresight = cls(knowledge, seed, time_unit, census.mean_duration, knowledge == "exact", branches)
         if knowledge in ("exact", "family-mean"):
             return foresight

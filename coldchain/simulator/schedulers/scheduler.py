@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from coldchain.arrays import NEVER, blank
-from coldchain.errors import ColdchainError
+from coldchain.errors import NoRoomError
 from coldchain.results.states import BACKING_OFF, BLOCKED, IN_LINE, PLACED, QUEUED
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.environments import Environments
@@ -159,7 +159,7 @@ class Scheduler:
         cause = "Every machine that could take them is down for ever, or too full of permanent environments"
         if self.router.binds:
             cause = "Each waits for one machine, which is too small, down for ever, or barred by the family's maximum"
-        return ColdchainError(
+        return NoRoomError(
             f"Tasks are left waiting with nothing more to happen, so the run cannot end. {cause}. "
             "Change that, or give [calls] a max_wait."
         )

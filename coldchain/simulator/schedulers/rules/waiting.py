@@ -111,7 +111,11 @@ class Hedge(Patient):
     def loser_of(self, slot: int) -> int:
         pool = self.environments.by_slot[slot].pool
         self.prewarmed(slot)
-        return self.lines.back[pool] if self.lines.length[pool] > self.starting[pool] else -1
+        if self.lines.length[pool] <= self.starting[pool]:
+            return -1
+        task = self.lines.back[pool]
+        self.lines.remove(task)
+        return task
 
     def _memory_of(self, task: int) -> int:
         return self.environments.by_pool[self.tasks.row[task].pool].memory
