@@ -6,13 +6,13 @@ from generators.workflows.definition import Integration, State, StateMachine
 from generators.workflows.flow import ITEMS
 from generators.workflows.plan import WorkflowPlan
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_STATES = 3, 50
 
 
 def workflow_doubts(plan: WorkflowPlan) -> Iterator[str]:
     machines = [plan.machine, *(nested for state in plan.states for nested in state.machines)]
     if plan.ignored:
-        yield f"No call fails and no input is read, so the workflow's {' and '.join(plan.ignored)} are ignored."
+        yield _ignored(plan)
     strange = [f"{field} in {state.name!r}" for state in plan.states for field in state.strange_fields]
     strange += [f"{field} beside StartAt" for machine in machines for field in machine.strange_fields]
     if strange:
@@ -43,6 +43,17 @@ def workflow_doubts(plan: WorkflowPlan) -> Iterator[str]:
     yield from plan.misfits
 
 
+def _ignored(plan: WorkflowPlan) -> str:
+    places = []
+    for what in plan.ignored:
+        states = [repr(state.name) for state in plan.machine.all_states() if what in state.ignored]
+        whole = ["the whole workflow"] if what in plan.machine.ignored else []
+        places.append(f"{what} in {_some([*whole, *states], _MOST_STATES)}")
+    text = f"No input is read and no task holds a failure, so the workflow's {' and '.join(plan.ignored)} are ignored"
+    advice = " A platform can give each function its `timeout`, `retries` and `backoff`, under [families.NAME]."
+    return f"{text}: {'; '.join(places)}.{advice if {'retries', 'timeouts'} & set(plan.ignored) else ''}"
+
+
 def _works_beside_a_fail(state: State, plan: WorkflowPlan) -> bool:
     at_once = min(state.at_once, plan.ratios[state.name, ITEMS]) if state.kind == "Map" else len(state.machines)
     return at_once > 1 and any(_reaches_a_fail(nested, plan) for nested in state.machines)
@@ -52,6 +63,6 @@ def _reaches_a_fail(machine: StateMachine, plan: WorkflowPlan) -> bool:
     return any(state.kind == "Fail" and state.name in plan.reached for state in machine.all_states())
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+def _some(names: list[str], most: int = _MOST_NAMED) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -56,6 +56,8 @@ def replay(
     memory_unit: Annotated[str | None, flag("What one abstract unit of memory is worth. Default 128MiB.")] = None,
     timeout: Annotated[str | None, flag("For a call. Default: 60s more than its duration and setup.")] = None,
     max_in_flight: Annotated[int, flag("Further calls wait. Default 1,000.")] = 1000,
+    users: Annotated[int | None, flag("A closed loop: each sends a job when its last has ended.", metavar="N")] = None,
+    think: Annotated[str | None, flag("A user's pause between jobs, like 0s-1s.", metavar="A-B")] = None,
     dry_run: Annotated[bool, flag("Say what would be sent, and stop.", "--dry-run")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -89,6 +91,8 @@ def replay(
         max_in_flight=max_in_flight,
         dry_run=dry_run,
         announce=announce,
+        users=users,
+        think=think,
     )
     if as_json:
         terminal.show_json(result.to_dict())

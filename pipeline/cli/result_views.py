@@ -14,10 +14,11 @@ from coldchain.errors import ColdchainError, RareTailWarning
 from coldchain.platform.model import PRESETS, Platform, describe_cluster, file_of
 from coldchain.results.breakdown import Breakdown
 from coldchain.results.caveats import too_few_jobs
+from coldchain.results.metrics import ATTEMPT_COUNTS
 from coldchain.results.requirements import Requirement, unmet
 from coldchain.simulator.policy import DEFAULT_POLICIES, policies_for
 from coldchain.simulator.runs.assembly import COMPILED
-from coldchain.units import format_memory, format_time
+from coldchain.units import ABSTRACT, format_memory, format_time
 from pipeline.cli.terminal import fail_if_any, records, say, show_json, show_table
 from pipeline.reports.readable import MONTHLY, readable, shown_details
 from pipeline.studies.statistics import TAIL_FIGURES
@@ -75,18 +76,30 @@ def _show_main_results(results: pd.DataFrame) -> None:
     time = partial(format_time, unit=first["time_unit"], like=results["mean"].min())
     load = ", all arriving at once" if pd.isna(first["effective_jobs"]) else ""
     load += "" if pd.isna(first["offered_load"]) else f", load {first['offered_load']:.2g} on memory"
+    load += "" if pd.isna(first["users"]) else f", from {int(first['users']):,} users"
     warmup = f" after a {100 * first['warmup']:g}% warm-up" if first["warmup"] else ""
     cluster = describe_cluster(None if pd.isna(first["machines"]) else first["machines"], first["platform"])
     if pd.notna(first["capacity"]):
         cluster = re.sub("machines?", f"× {format_memory(first['capacity'], first['memory_unit'])}", cluster, count=1)
     say(f"{first['jobs']:,} jobs{warmup}{load}, on {cluster}; {first['knowledge']} knowledge, {_ENGINE} engine")
     show_table(readable(results))
-    firm = [name for name in TAIL_FIGURES if not too_few_jobs(first["jobs"], [name])]
+    firm = [name for name in TAIL_FIGURES if not too_few_jobs(results["ok_jobs"].min(), [name])]
     if firm:
         show_table(readable(results, ["policy", *firm]))
-    say(f"\nNo scheduler can beat a mean of {time(first['mean_bound'])} or a p95 of {time(first['p95_bound'])}.")
+    if results[ATTEMPT_COUNTS[1:]].any(axis=None) or results["failed"].any():
+        _show_outcomes(results)
+    if results["mean_bound"].notna().all():
+        say(f"\nNo scheduler can beat a mean of {time(first['mean_bound'])} or a p95 of {time(first['p95_bound'])}.")
     for line in _advice(results):
         say(line)
+
+
+def _show_outcomes(results: pd.DataFrame) -> None:
+    counts = [name for name in (*ATTEMPT_COUNTS, "abandoned_jobs") if results[name].any()]
+    table = readable(results, ["policy", *counts, "goodput"])
+    rate = "unit" if results["time_unit"].iloc[0] == ABSTRACT else "s"
+    table = table.rename(columns=lambda title: title.removeprefix("attempts ").replace("goodput", f"ok jobs / {rate}"))
+    show_table(table, "Attempts, by outcome")
 
 
 def show_sizes(answers: pd.DataFrame, most: int, output: Path | None, as_json: bool) -> None:
@@ -103,8 +116,11 @@ def show_sizes(answers: pd.DataFrame, most: int, output: Path | None, as_json: b
         show_table(readable(answers.assign(**counts)))
         say(f"\nmachines is the fewest that are enough; from safe machines on, every count up to {most} is.")
         if answers["machines"].isna().any():
-            bound = format_time(answers["p95_bound"].min(), unit)
-            say(f"Where none is enough, the figures are the lowest seen. No scheduler gets p95 below {bound}.")
+            bound = answers["p95_bound"].min()
+            floor = "" if pd.isna(bound) else f" No scheduler gets p95 below {format_time(bound, unit)}."
+            say(f"Where none is enough, the figures are the lowest seen.{floor}")
+        if answers["failed"].any():
+            say("Latencies are of the jobs that ended well. Against the target, each that failed counts as too slow.")
 
 
 def _show_cheapest(answer: pd.DataFrame) -> None:

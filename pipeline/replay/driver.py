@@ -1,11 +1,12 @@
-"""The open loop: each job begins at its arrival, whatever is outstanding, and a task once its parents have replied."""
+"""Sends each task once its parents have replied. A job begins at its arrival, or else when a user is free for it."""
 
 import asyncio
 import json
 import time
 from collections import Counter, deque
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -62,10 +63,13 @@ class Driver:
         self._in_flight = self._origin = 0
         self._over = asyncio.Event()
         self._bug: BaseException | None = None
+        self._tasks_left = np.bincount(columns.job)  # by job, or 0 once it has failed
+        self._untaken: Iterator[int] = iter(columns.by_arrival.tolist() if plan.users else ())
 
     async def run(self) -> None:
         async with open_session(self._plan) as self._session:
-            self._spawn(self._arrive())
+            self._origin, self.measured.began = time.perf_counter_ns(), time.time_ns() // 1000
+            self._spawn(self._begin_users() if self._plan.users else self._arrive())
             await self._over.wait()
             for task in self._running:
                 task.cancel()
@@ -90,6 +94,26 @@ class Driver:
             while (early := arrival[task] - self._now()) > 0:
                 await asyncio.sleep(early / SECOND)
             self._release(int(task), int(arrival[task]))
+
+    async def _begin_users(self) -> None:
+        for job in islice(self._untaken, self._plan.users):
+            self._spawn(self._begin(job, 0))
+
+    async def _begin(self, job: int, due: int) -> None:
+        while (early := due - self._now()) > 0:
+            await asyncio.sleep(early / SECOND)
+        start, rows = self._columns.job_rows
+        for task in rows[start[job] : start[job + 1]].tolist():
+            if self._waiting_for[task] == 0:
+                self._release(task, due)
+
+    def _count_down(self, task: int, has_failed: bool) -> None:
+        """A job's end or its first failure frees its user, who takes the next after a pause."""
+        job = self._columns.job[task]
+        if self._tasks_left[job]:
+            self._tasks_left[job] = 0 if has_failed else self._tasks_left[job] - 1
+            for following in islice(self._untaken, 0 if self._tasks_left[job] else 1):
+                self._spawn(self._begin(following, self._now() + int(self._plan.pauses[following])))
 
     def _release(self, task: int, due: int) -> None:
         self.measured.due[task] = due
@@ -152,6 +176,8 @@ class Driver:
             self._waiting_for[child := graph.children[edge]] -= 1
             if self._waiting_for[child] == 0:
                 self._release(child, now)
+        if self._plan.users:
+            self._count_down(task, has_failed=False)
 
     def _fail(self, task: int, cause: str) -> None:
         """Its descendants are never released."""
@@ -159,6 +185,8 @@ class Driver:
         self.settled += 1
         if sum(self._latest) >= _TOO_MANY:
             self.stop(FAILING)
+        elif self._plan.users:
+            self._count_down(task, has_failed=True)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)

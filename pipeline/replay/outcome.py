@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coldchain.arrays import Flags, Ints
+from coldchain.arrays import NEVER, Flags, Ints
 from coldchain.instance.table_form import to_table
 from coldchain.profile.doubts import FAILED_JOBS, LAGGED, OVERSTATED, UNFINISHED_JOBS
 from coldchain.profile.model import Profile
@@ -139,7 +139,10 @@ class ReplayLog:
 
     @cached_property
     def _arrivals(self) -> Ints:
-        return np.asarray(self._columns.arrival - self._columns.arrival.min())
+        """When each job's first tasks were due. A job that never began has no meaningful one."""
+        arrivals, due = np.full(len(self._columns.arrival), NEVER), self._measured.due
+        np.minimum.at(arrivals, self._columns.job[due != UNKNOWN], due[due != UNKNOWN])
+        return np.where(self._began, arrivals, 0)
 
     @cached_property
     def _latencies(self) -> Ints:

@@ -16,7 +16,7 @@ from coldchain.files.outputs import require_free
 from coldchain.files.scratch import scratch_folder
 from coldchain.instance.model import InstanceLike
 from coldchain.profile.model import Profile
-from coldchain.units import Amount
+from coldchain.units import Amount, exact_time
 from pipeline.replay.addresses import Addresses
 from pipeline.replay.driver import INTERRUPTED, Driver, Measurements
 from pipeline.replay.outcome import Replay, ReplayLog
@@ -44,14 +44,19 @@ def replay(
     max_in_flight: int = IN_FLIGHT,
     dry_run: bool = False,
     announce: Callable[[str], object] | None = None,
+    users: int | None = None,
+    think: Amount | None = None,
 ) -> Replay:
     """POST each task of the instance to an endpoint, and write what was observed to the profile `output`.
 
     `{family}` in `url` stands for the family's name, and `urls` gives families addresses of their own. `header_env`
     maps headers to the environment variables that hold them. `announce` is told the load before any is sent.
+    With `users`, each sends its next job when its last has ended or failed, after a `think` such as `0s-1s`.
     Ctrl-C ends the run, and keeps what was measured.
     """
-    plan = plan_replay(instance, url, urls, headers, header_env, time_unit, memory_unit, timeout, max_in_flight)
+    plan = plan_replay(
+        instance, url, urls, headers, header_env, time_unit, memory_unit, timeout, max_in_flight, users, think
+    )
     if output is not None:
         require_free(output, "profile", [instance, urls])
         require_replaceable(Path(output))
@@ -74,10 +79,11 @@ def replay(
 
 
 def _measured(plan: ReplayPlan, output: Path) -> Replay:
+    clients = {"users": plan.users, "think": "-".join(map(exact_time, plan.think))} if plan.users else {}
     description = {
         "adapter": "replay",
         "source": ", ".join(plan.figures["hosts"][:10]),
-        "options": {"instance_hash": plan.instance.hash, "max_in_flight": plan.max_in_flight},
+        "options": {"instance_hash": plan.instance.hash, "max_in_flight": plan.max_in_flight, **clients},
         "credit": "; ".join(["The user's own live replay", *plan.instance.header.credit]),
         "redistributable": plan.instance.header.is_redistributable,
     }

@@ -6,12 +6,13 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from coldchain.display import shortened
-from coldchain.units import display_unit
+from coldchain.units import display_unit, format_share
 from pipeline.reports.markup import as_latex
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -32,6 +33,19 @@ def looks_of(names: Iterable[str]) -> dict[str, Look]:
         name: {"color": colour, "linestyle": line, "marker": marker, "markersize": 4.5, "label": label(name)}
         for name, colour, line, marker in styles
     }
+
+
+def with_failures(looks: dict[str, Look], rows: pd.DataFrame) -> dict[str, Look]:
+    """If any job in those rows failed, each policy's label says how many of its own did."""
+    if "failed" not in rows or not rows["failed"].fillna(0).any():
+        return looks
+    shares = rows["failed"].fillna(0).groupby(rows["policy"]).agg(["min", "max"])
+    noted = dict(looks)
+    for policy in looks.keys() & set(shares.index):
+        least, most = map(format_share, shares.loc[policy].to_numpy(float).tolist())
+        note = " " + label(f"({most} failed)" if least == most else f"(up to {most} failed)")
+        noted[policy] = looks[policy] | {"label": looks[policy]["label"] + note}
+    return noted
 
 
 def label(name: object, width: int = 32) -> str:

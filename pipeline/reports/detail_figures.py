@@ -7,16 +7,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from coldchain.units import ABSTRACT
-from pipeline.reports.axes import Look, add_grid, label, plain_log_ticks, time_axis
+from pipeline.reports.axes import Look, add_grid, label, plain_log_ticks, time_axis, with_failures
 from pipeline.reports.layout import Drawing
 from pipeline.reports.page import Page
 from pipeline.reports.readable import readable, worst_groups
+from pipeline.studies.statistics import failed_shares
 
 TIMELINE_TITLES = {
     "jobs": "jobs that arrived",
     "mean": "mean latency",
     "p95": "p95 latency",
     "p99": "p99 latency",
+    "failed": "jobs that failed (%)",
     "cold_starts": "cold starts",
     "queue": "calls queued",
     "in_flight": "calls in flight",
@@ -32,13 +34,16 @@ def add_groups(page: Page, groups: pd.DataFrame, looks: dict[str, Look], by: str
     if worst["group"].nunique(dropna=False) > 1:
         what = "A call's latency runs from its release to its end" if groups["of"].iloc[0] == "calls" else "Of jobs"
         caption = f"Those with the highest p99, of {groups['group'].nunique(dropna=False):,}. {what}. {of_what}".strip()
-        panels = [partial(draw_groups, groups=worst, looks=looks, metric=metric) for metric in ("p99", "cold_share")]
+        metrics = ("p99", "failed" if failed_shares(worst).any() else "cold_share")
+        panels = [partial(draw_groups, groups=worst, looks=looks, metric=metric) for metric in metrics]
         page.add_figure("groups", f"The slowest, by {by}", caption, Drawing(panels, 3.0, 1.8))
         page.add_table("groups", f"The slowest, by {by}", caption, readable(worst))
 
 
 def add_timeline(page: Page, timeline: pd.DataFrame, looks: dict[str, Look], of_what: str = "") -> None:
     known = [name for name in _SHOWN_OVER_TIME if timeline[name].notna().any()]
+    if failed_shares(timeline).any():
+        known = [*known[:2], "failed", *known[2:5]]
     panels = [partial(draw_timeline, timeline=timeline, looks=looks, figure=name) for name in known]
     caption = f"Latency is of the jobs that arrived in each interval, and levels are means over it. {of_what}".strip()
     page.add_figure("timeline", "Over time", caption, Drawing(panels, 2.2, 1.3, 3))
@@ -47,7 +52,7 @@ def add_timeline(page: Page, timeline: pd.DataFrame, looks: dict[str, Look], of_
 def draw_groups(axes: Axes, groups: pd.DataFrame, looks: dict[str, Look], metric: str) -> None:
     names = pd.Index(groups["group"].unique())
     is_latency = metric in _LATENCIES
-    title, size = "cold tasks (%)", 0.01
+    title, size, looks = "failed (%)" if metric == "failed" else "cold tasks (%)", 0.01, with_failures(looks, groups)
     if is_latency:
         title, size = time_axis(f"{metric} latency", groups[metric].median(), groups["time_unit"].iloc[0])
     for number, (policy, own) in enumerate(groups.groupby("policy", sort=False)):
@@ -69,7 +74,8 @@ def draw_timeline(axes: Axes, timeline: pd.DataFrame, looks: dict[str, Look], fi
     unit, starts = timeline["time_unit"].iloc[0], np.sort(timeline["start"].unique())
     length = starts[1] - starts[0] if len(starts) > 1 else 1
     clock, tick = time_axis("time", (starts[-1] + length) / 2, unit)
-    title, size = TIMELINE_TITLES[figure], 1
+    title, size = TIMELINE_TITLES[figure], 0.01 if figure == "failed" else 1
+    looks = with_failures(looks, timeline)
     if figure in _LATENCIES:
         title, size = time_axis(title, timeline[figure].median(), unit)
     elif figure == "memory" and timeline["memory_unit"].iloc[0] != ABSTRACT:

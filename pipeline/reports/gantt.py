@@ -5,7 +5,9 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from coldchain.results.schedule import Schedule, lanes
+from coldchain.errors import ColdchainError
+from coldchain.results.schedule import Schedule, lanes, runs_of
+from coldchain.units import format_share
 from pipeline.reports.axes import COLOURS, label, time_axis
 from pipeline.reports.layout import Drawing
 from pipeline.reports.page import Page
@@ -18,9 +20,11 @@ _SETUP = {"facecolor": "#e3e7eb", "edgecolor": "#8a949e", "hatch": "////", "line
 def add_gantt(page: Page, schedule: Schedule) -> None:
     environments, tasks = _shown(schedule)
     caption = "A row per environment, grouped by machine. Tasks are coloured by job."
-    if len(tasks) < len(schedule.tasks):
+    if schedule.failed:
+        caption += f" {format_share(schedule.failed)} of the jobs failed. Attempts that never started are not drawn."
+    if len(tasks) < len(runs_of(schedule)):
         caption += (
-            f" Only {len(tasks):,} of {len(schedule.tasks):,} tasks are shown: the first in the first environments."
+            f" Only {len(tasks):,} of {len(runs_of(schedule)):,} tasks are shown: the first in the first environments."
         )
     heights = (1 + 0.2 * len(environments), 0.7 + 0.11 * len(environments))
     drawing = Drawing([partial(draw_gantt, schedule=schedule)], *heights)
@@ -28,16 +32,19 @@ def add_gantt(page: Page, schedule: Schedule) -> None:
 
 
 def _shown(schedule: Schedule) -> tuple[pd.DataFrame, pd.DataFrame]:
-    tasks = schedule.tasks[schedule.tasks["environment"] < MOST_ENVIRONMENTS].nsmallest(_MOST_TASKS, "start")
+    runs = runs_of(schedule)
+    tasks = runs[runs["environment"] < MOST_ENVIRONMENTS].nsmallest(_MOST_TASKS, "start")
     return schedule.environments.head(MOST_ENVIRONMENTS), tasks
 
 
 def draw_gantt(axes: Axes, schedule: Schedule) -> None:
     (environments, tasks), unit = _shown(schedule), schedule.metadata["time_unit"]
+    if tasks.empty:
+        raise ColdchainError("No task of this schedule started, so there is nothing to draw.")
     first, last = environments["created"].min(), tasks["end"].max()
     title, size = time_axis("time", last, unit)
     rows = environments.sort_values(["machine", "environment"]).reset_index(drop=True)
-    created, ready = rows["created"] / size, rows["ready"] / size
+    created, ready = rows["created"] / size, rows["ready"].fillna(rows["removed"]).astype(float) / size
     axes.hlines(
         rows.index,
         ready,
@@ -61,6 +68,10 @@ def draw_gantt(axes: Axes, schedule: Schedule) -> None:
         linewidth=0.4,
         label="task",
     )
+    has_failed = (tasks["outcome"] != "ok").to_numpy()
+    if has_failed.any():
+        middles = (row - 0.375 + (lane + 0.5) * height)[has_failed]
+        axes.plot(tasks["end"][has_failed] / size, middles, "kx", markersize=5, label="failed")
     for top in rows.index[rows["machine"].diff() > 0]:
         axes.axhline(top - 0.5, color="#55606c", linewidth=0.5)
     axes.set_yticks(

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from coldchain.results.metrics import COSTS, PARTS_OF_LATENCY, PLAIN_PARTS, TIMES
 from coldchain.simulator.plugins.rule_files import with_arguments
-from pipeline.reports.axes import RULE, Look, add_grid, label, looks_of, plain_log_ticks, time_axis
+from pipeline.reports.axes import RULE, Look, add_grid, label, looks_of, plain_log_ticks, time_axis, with_failures
 from pipeline.studies.findings import Case, Findings, title_of
 from pipeline.studies.statistics import is_saturated, require_known
 
@@ -27,6 +27,7 @@ _NEAREST_LABELS = 0.09  # as a share of the axes
 
 def draw_tails(axes: Axes, curves: pd.DataFrame, looks: dict[str, Look], unit: str) -> None:
     """`curves` are as `tail_curves` gives them."""
+    looks = with_failures(looks, curves)
     # The quickest jobs would take most of the axis, and are no part of a tail.
     typical = curves[curves["share"] >= 0.5].groupby("policy")["latency"].max().min()
     title, size = time_axis("latency", curves["latency"].median(), unit)
@@ -37,7 +38,7 @@ def draw_tails(axes: Axes, curves: pd.DataFrame, looks: dict[str, Look], unit: s
     for share, name in ((0.05, "p95"), (0.01, "p99")):
         axes.axhline(share, color=RULE, linewidth=0.7)
         axes.annotate(name, (0.01, share), xycoords=("axes fraction", "data"), va="bottom", color="#55606c")
-    axes.set(xlabel=title, ylabel="share of jobs at least this slow")
+    axes.set(xlabel=title, ylabel=f"share of {'ok ' if 'failed' in curves else ''}jobs at least this slow")
     for axis in (axes.xaxis, axes.yaxis):
         plain_log_ticks(axis, most=7)
     add_grid(axes)
@@ -53,7 +54,7 @@ def draw_sweep(axes: Axes, findings: Findings, case: Case, column: str, metric: 
     rows = rows.assign(place=labels.map(places)).sort_values("place", kind="stable")
     title, size = _metric_axis(findings, rows, metric)
     bound = rows.get(f"{metric}_bound", rows[metric] * np.nan)
-    for policy, look in looks_of(findings.shown_policies).items():
+    for policy, look in with_failures(looks_of(findings.shown_policies), rows).items():
         own = rows[rows["policy"] == policy]
         axes.plot(own["place"], own[metric] / size, **look)
         low, high = own[f"{metric}_low"].clip(lower=bound[own.index]) / size, own[f"{metric}_high"] / size
@@ -89,7 +90,7 @@ def draw_parameter(axes: Axes, findings: Findings, case: Case, parameter: str, m
     places = dict(zip(ticks, ticks if is_scale else range(len(ticks)), strict=True))
     rows = rows.assign(line=lines, place=[places.get(value, np.nan) for value in values]).sort_values("place")
     title, size = _metric_axis(findings, rows, metric)
-    for line, look in looks_of(dict.fromkeys(lines)).items():
+    for line, look in with_failures(looks_of(dict.fromkeys(lines)), rows.assign(policy=rows["line"])).items():
         own = rows[rows["line"] == line]
         if own["place"].isna().all():  # a level line, from one end to the other
             own = own.iloc[[0, 0]].assign(place=[min(places.values()), max(places.values())])
@@ -115,9 +116,12 @@ def draw_split(axes: Axes, findings: Findings, case: Case, jobs: str) -> None:
             look: Look = {"color": colour, "hatch": hatch, "edgecolor": "white", "linewidth": 0}
             axes.barh(places, width, 0.7, left, label=part.replace("_", " "), **look)
             left = left + width
-    axes.set_yticks(places, [label(policy, 20) for policy in rows["policy"]])
+    names = with_failures({policy: {"label": label(policy, 20)} for policy in rows["policy"]}, rows)
+    axes.set_yticks(places, [look["label"] for look in names.values()])
     axes.set(xlabel=title, xlim=(0, left.max() * 1.03), ylim=(len(rows) - 0.5, -0.5))
-    axes.set_title("All jobs" if jobs == "mean" else "Jobs at or above p95")
+    axes.set_title(
+        ("Jobs that ended well" if findings.has_failures else "All jobs") if jobs == "mean" else "Jobs at or above p95"
+    )
 
 
 def draw_front(axes: Axes, findings: Findings, case: Case, metric: str) -> None:
@@ -127,7 +131,7 @@ def draw_front(axes: Axes, findings: Findings, case: Case, metric: str) -> None:
     expense, scale = findings.expense_axis(rows)
     title, size = _metric_axis(findings, rows, metric)
     rows = rows.assign(x=rows["expense"] / scale, y=rows[metric] / size)
-    front, looks = rows[rows["on_front"]].sort_values("x"), looks_of(findings.shown_policies)
+    front, looks = rows[rows["on_front"]].sort_values("x"), with_failures(looks_of(findings.shown_policies), rows)
     for policy, own in rows.groupby("policy", sort=False):
         look: Look = looks.get(str(policy), {"color": RULE, "marker": ".", "label": "others"}) | {"linestyle": ""}
         hollow: Look = look | {"markerfacecolor": "white", "label": None}

@@ -39,20 +39,21 @@ class PicturedRun:
         good = good if len(good) else ran.head(1)
         case, runner = list(plan.cases())[good.index[0] // len(plan.policies)], CaseRunner.of(plan)
         names, measures = set(good["policy"][good["seed"] == case.seed]), plan.measures
-        runs, curves, schedules = [], [], {}
+        runs, timed, schedules = [], {}, {}
         with warnings.catch_warnings(action="ignore"):
             workload = runner.workload(case)
             simulator, span = runner.simulator(case, workload), workload.census.span
+            span = int(good["run_length"].max()) if case.site.platform.users else span
             every = measures.every or _round_interval(span, plan.time_unit)
             details = Details.of(workload, measures.by or "family", every, measures.blame or USUAL_BLAME)
             for policy in [policy for policy in runner.policies_of(case) if policy.name in names]:
                 latencies, last = _Latencies(), LastReading()
                 runs.append(simulator.detailed(policy, details, [latencies, last]))
-                curves.append(tail_curves({policy.name: np.concatenate(latencies.counted)}))
+                timed[policy.name] = np.concatenate(latencies.counted)
                 if isinstance(workload, Instance) and len(workload) <= _DRAWN_TASKS:
                     schedules[policy.name] = simulator.schedule(policy, last.reading)
             found = Breakdown.of(to_frame(to_table([row for row, _ in runs])), [tables for _, tables in runs])
-        return cls(case.seed, pd.concat(curves, ignore_index=True), found, schedules)
+        return cls(case.seed, tail_curves(timed, {row["policy"]: row["failed"] for row, _ in runs}), found, schedules)
 
     def rate_varies(self) -> bool:
         """By much, and by more than random arrivals would."""

@@ -60,7 +60,12 @@ def tail(
     named = _by_name([source] if isinstance(source, Schedule) else source)
     if len(units := {schedule.metadata["time_unit"] for schedule in named.values()}) != 1:
         raise ColdchainError("Give one or more schedules, all in real time or all in abstract units.")
-    curves = tail_curves({name: schedule.latencies() for name, schedule in named.items()})
+    curves = tail_curves(
+        {name: schedule.latencies() for name, schedule in named.items()},
+        {name: schedule.failed for name, schedule in named.items()},
+    )
+    if curves.empty:
+        raise ColdchainError("No job of these schedules ended well, so there is no tail to draw.")
     return _draw(ax, latency_figures.draw_tails, curves, looks_of(named), units.pop())
 
 
@@ -97,10 +102,12 @@ def split(study: Study, jobs: str = "tail", *, where: Where = None, ax: Axes | N
 def groups(
     source: Breakdown | Study | Validation, metric: str = "p99", *, where: Where = None, ax: Axes | None = None
 ) -> Axes:
-    """The groups with the highest p99, by their `mean`, `p50`, `p95`, `p99` or `cold_share`."""
+    """The groups with the highest p99, by their `mean`, `p50`, `p95`, `p99`, `cold_share` or `failed`."""
     table = worst_groups(_details(source, "groups", "by", where))
     chosen = choose(
-        "metric", metric, {name.replace("_", "-"): name for name in ("mean", "p50", "p95", "p99", "cold_share")}
+        "metric",
+        metric,
+        {name.replace("_", "-"): name for name in ("mean", "p50", "p95", "p99", "cold_share", "failed")},
     )
     return _draw(ax, detail_figures.draw_groups, table, looks_of(table["policy"].unique()), chosen)
 

@@ -17,11 +17,13 @@ from coldchain.units import (
     exact_time,
     format_memory,
     format_number,
+    format_share,
     format_time,
     idle_memory_axis,
 )
 from pipeline.reports.markup import latex_table
 from pipeline.studies.findings import Findings
+from pipeline.studies.statistics import failed_shares
 from pipeline.studies.study import Study
 from pipeline.studies.tables import case_table, latency_table
 
@@ -30,9 +32,20 @@ _LATENCIES = ("mean", "p50", "p95", "p99", "max")
 _TIMES = {*TIMES, *PARTS_OF_LATENCY, "total"} - {"keep_alive", "slo"}
 _WORST_GROUPS, _TELLING_COUNT = 8, 20
 _MOST_GROUPS, _MOST_INTERVALS = 20, 200
-_MAIN = (*_LATENCIES, "cold_starts", "cold_tasks", "slo_misses", "cost", MONTHLY, "saturated")
+_MAIN = (*_LATENCIES, "failed", "cold_starts", "cold_tasks", "slo_misses", "cost", MONTHLY, "saturated")
 _SETTINGS = ("platform", "machines", "capacity", "keep_alive", "knowledge", "seed")
-_OF_THE_CHEAPEST = ("confirmed", "machines", "keep_alive", "families", "p95", "p99", "slo_misses", "base_cost", "cost")
+_OF_THE_CHEAPEST = (
+    "confirmed",
+    "machines",
+    "keep_alive",
+    "families",
+    "p95",
+    "p99",
+    "failed",
+    "slo_misses",
+    "base_cost",
+    "cost",
+)
 _TITLES = {"slo_misses": "misses", "saturated": "note", MONTHLY: "per 30 days"}
 
 
@@ -49,7 +62,10 @@ def readable(results: pd.DataFrame | Study, columns: Sequence[str] | None = None
             "This table has no one `time_unit`. Pass a study, or whole results, and choose with columns=[…]."
         )
     table = pd.DataFrame(index=results.index)
-    for name in columns or _usual_columns(results):
+    columns = list(columns or _usual_columns(results))
+    if _TIMES & set(columns) and "failed" not in columns and failed_shares(results).any():
+        columns.append("failed")  # no latency is shown without it
+    for name in columns:
         if name not in results:
             raise unknown("column", name, map(str, results.columns))
         title, show = _column(results, name)
@@ -89,7 +105,7 @@ def _are_details(table: pd.DataFrame) -> bool:
 
 def _detail_columns(table: pd.DataFrame) -> list[str]:
     unshown = {"time_unit", "memory_unit", "of", "run"} | {
-        p for p in PLATFORM_PARTS if p in table and not table[p].any()
+        p for p in (*PLATFORM_PARTS, "failed") if p in table and not table[p].any()
     }
     return [name for name in table.columns if name not in unshown and table[name].notna().any()]
 
@@ -113,7 +129,9 @@ def _usual_columns(results: pd.DataFrame) -> list[str]:
     else:
         is_mine = [name not in SCHEMA.names and _figure_in(name) == name for name in results.columns]
         varied = [name for name in _SETTINGS if name in results and results[name].nunique(dropna=False) > 1]
-        names = [*results.columns[is_mine], "policy", *varied, *_MAIN]
+        mine = list(results.columns[is_mine])
+        figures = [name for name in mine if name in results.attrs.get("gathered", ())]
+        names = [*(name for name in mine if name not in figures), "policy", *varied, *_MAIN, *figures]
     return [name for name in names if name in results and _says_something(results, name)]
 
 
@@ -121,7 +139,7 @@ def _says_something(results: pd.DataFrame, name: str) -> bool:
     cells = results[name]
     if name == "cold_tasks":  # it differs where environments are started ahead
         return "cold_starts" not in results or not cells.equals(results["cold_starts"])
-    if name in ("cost", "base_cost", MONTHLY, "saturated"):
+    if name in ("cost", "base_cost", MONTHLY, "saturated", "failed"):
         return bool(cells.dropna().any())
     return name == "safe_machines" or bool(cells.notna().any())
 
@@ -156,6 +174,7 @@ def _column(results: pd.DataFrame, name: str) -> tuple[str, Callable[[Any], str]
     shows: dict[str, Callable[[Any], str]] = {
         "capacity": lambda value: format_memory(int(value), memory_unit),
         "saturated": lambda value: "saturated" if value else "",
+        "failed": format_share,
         **dict.fromkeys(("slo_misses", "cold_share"), lambda value: f"{format_number(100 * value)}%"),
         **dict.fromkeys(("keep_alive", "keep_alive_setting", "slo"), partial(_setting, time_unit)),
     }

@@ -13,7 +13,7 @@ import pyarrow as pa
 from coldchain.files.atomic import replacing_file
 from coldchain.results.caveats import too_few_jobs
 from coldchain.results.metrics import COSTS, TIMES
-from coldchain.units import format_number, format_time, idle_memory_axis
+from coldchain.units import format_number, format_share, format_time, idle_memory_axis
 from pipeline.reports.axes import looks_of
 from pipeline.reports.detail_figures import add_groups, add_timeline
 from pipeline.reports.gantt import MOST_ENVIRONMENTS, add_gantt
@@ -52,6 +52,10 @@ def write_study_report(
     """Figures are of one case: a telling one, with the values in `focus`. Returns the study with its tails."""
     findings = Findings(study)
     page = Page(plan.name, findings.headline(), notes, plan.credit, study.method)
+    if findings.summary["p95"].isna().all():  # every job failed
+        _add_main_tables(page, plan, findings)
+        page.write(folder)
+        return study
     wanted = CENTRE if is_paper else focus or {}
     case = findings.representative_case(wanted if matching(findings.summary, wanted)["p95"].notna().any() else {})
     page.case = where = _but(findings, case, [])
@@ -109,6 +113,8 @@ def _add_main_tables(page: Page, plan: Plan, findings: Findings) -> None:
 
 def _add_sweeps(page: Page, findings: Findings, case: Case) -> None:
     metrics = ("mean", "p95" if findings.metric == "mean" else findings.metric)
+    if findings.has_failures and "failed" not in metrics:
+        metrics = (metrics[1], "failed")
     subject = "Latency" if findings.metric in TIMES else f"Latency and {findings.metric}"
     for parameter in swept_parameters(findings)[:_MOST_SWEEPS]:
         panels = [partial(draw_parameter, findings=findings, case=case, parameter=parameter, metric=m) for m in metrics]
@@ -136,10 +142,11 @@ def _add_front(page: Page, findings: Findings, case: Case) -> None:
     better = f"a {'higher' if findings.study.maximizes(metric) else 'lower'} {metric}"
     expense = "cost" if rivals["expense_kind"].iloc[0] == "cost" else "idle memory"
     varied = ", ".join(map(title_of, findings.settings))
+    unless = " Only those that fail the fewest jobs can be on it." if findings.has_failures else ""
     points = f"each policy and each choice of {varied}" if varied else "each policy"
     caption = (
         f"A point for {points}. Filled points are on the front: no other has both less {expense} and {better}. "
-        f"Bars are 95% intervals, and saturated runs are left out.{_held(findings, case, findings.settings)}"
+        f"Bars are 95% intervals, and saturated runs are left out.{unless}{_held(findings, case, findings.settings)}"
     )
     panels = [
         partial(draw_front, findings=findings, case=case, metric=m)
@@ -182,6 +189,7 @@ def _add_split(page: Page, plan: Plan, findings: Findings, case: Case, where: st
         idle: (rows["idle_memory_time"] / scale).map(format_number),
         **{name.replace("_", " "): rows[name].map(time) for name in ("mean", "mean_bound", "p95", "p95_bound")},
     }
+    table |= {"failed jobs": rows["failed"].map(format_share)} if findings.has_failures else {}
     page.add_table("other", "Other figures", f"With {where}. No scheduler can beat the bounds.", pd.DataFrame(table))
 
 
@@ -209,5 +217,5 @@ def _add_blame(page: Page, plan: Plan, findings: Findings, run: PicturedRun) -> 
         best = run.schedules[
             next(name for name in (*findings.ranking["policy"], *run.schedules) if name in run.schedules)
         ]
-        if len(best.environments) <= MOST_ENVIRONMENTS:
+        if len(best.environments) <= MOST_ENVIRONMENTS and best.tasks["start"].notna().any():
             add_gantt(page, best)

@@ -28,7 +28,7 @@ from pipeline.sizing.trials import Choice, TrialResult, Trials
 
 _REAL_KEEP_ALIVES = ("0s", "1s", "10s", "30s", "1min", "2min", "5min", "10min", "20min", "1h")
 _LEAST_FRESH = 5
-_FIGURES = ("cost", "idle_memory_time", "p95", "p99", "slo_misses", "cost_per_30_days", "mean", "cold_starts")
+_FIGURES = ("cost", "idle_memory_time", "p95", "p99", "slo_misses", "cost_per_30_days", "mean", "cold_starts", "failed")
 _TELLING_WARMUP, _SLOWER = 0.2, 1.1
 
 
@@ -116,7 +116,7 @@ class Question:
     def _keep_alives_for(self, policy: Policy) -> list[str | None]:
         """Those to try, ascending. None leaves the platform's own."""
         instance, keys = self.similar.instance, self.setting.platform.keys
-        if policy.parts["keep-alive"] != "fixed" or policy.parts["scaling"] == "kpa":
+        if policy.traits.sets_lifetimes or policy.traits.autoscales:
             if len(self.keep_alives or ()) > 1:
                 raise ColdchainError(f"{policy.name} decides how long environments stay, so it takes no keep-alives.")
             return [None]

@@ -11,9 +11,9 @@ from coldchain.results.metrics import SCHEMA, Row, to_table
 from coldchain.simulator.policy import Policy
 from coldchain.simulator.runs.run import Simulator
 from coldchain.simulator.setting import Setting
-from pipeline.sizing.target import Target
+from pipeline.sizing.target import SlowJobs, Target
 
-_REPORTED = ["p95", "p99", "slo_misses", "cost"]
+_REPORTED = ["p95", "p99", "slo_misses", "cost", "failed"]
 
 
 def machines_needed(
@@ -26,7 +26,8 @@ def machines_needed(
         enough, short = tried[tried["enough"]], tried.loc[~tried["enough"], "machines"]
         safe = int(short.max()) + 1 if len(short) else int(tried["machines"].min())
         decisive.append(runs[(enough if len(enough) else tried[::-1]).index[0]])
-        figures = {name: enough[name].iloc[0] if len(enough) else tried[name].min() for name in _REPORTED}
+        least_failed = tried[tried["failed"] == tried["failed"].min()]
+        figures = {name: enough[name].iloc[0] if len(enough) else least_failed[name].min() for name in _REPORTED}
         answers.append(
             {
                 "policy": policy,
@@ -51,12 +52,20 @@ def _at_every_size(
     runs = []
     for machines in range(1, most + 1):
         try:
-            simulator = Simulator(instance, replace(setting, platform=setting.platform.replacing(machines)))
+            runs += _runs_on(
+                Simulator(instance, replace(setting, platform=setting.platform.replacing(machines))), policies, target
+            )
         except NoRoomError:
             if machines == most:
                 raise
-            continue
-        for policy in policies:
-            row = simulator.row(policy)
-            runs.append(row | {"enough": target.is_met(row) and not row.get("saturated")})
     return runs
+
+
+def _runs_on(simulator: Simulator, policies: list[Policy], target: Target) -> list[Row]:
+    rows = []
+    for policy in policies:
+        slow = SlowJobs(target.times)
+        row = simulator.row(policy, [slow] if simulator.platform.follows_jobs else [])
+        is_met = target.is_met(slow.counts, row["jobs"]) if row["failed"] else target.is_met_by(row)
+        rows.append(row | {"enough": is_met and not row.get("saturated")})
+    return rows

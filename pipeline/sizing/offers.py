@@ -13,7 +13,6 @@ import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from coldchain.arrays import Floats, Ints
-from coldchain.instance.stream import with_all_families
 from coldchain.platform.keys import REAL_UNITS, read_values
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.platform.what_if import with_changed_families
@@ -135,8 +134,8 @@ class Prober:
         trials, most = self._trials, np.zeros(len(self._memory), np.int64)
         chosen = Choice(self._machines, None).applied_to(trials.setting.platform)
         for workload, numbers in zip(trials.workloads, trials.numbers, strict=True):
-            platform = ResolvedPlatform.of(chosen, with_all_families(with_changed_families(workload, chosen)))
-            own = np.minimum(platform.maximum - platform.warm, workload.census.family_sizes)
+            platform = ResolvedPlatform.of(chosen, with_changed_families(workload, chosen))
+            own = np.minimum(platform.maximum - platform.warm, platform.pools.summed(workload.census.family_sizes))
             most[numbers] = np.maximum(most[numbers], own)
         return most, platform.total_memory or np.inf
 

@@ -34,7 +34,12 @@ class Search:
     def closest(self) -> Choice | None:
         """The choice that came nearest to the target, if any fitted the machines."""
         distances = {
-            choice: (np.maximum(tried.slow_jobs - tried.allowed, 0).sum(), tried.mean("p99"), tried.mean("p95"))
+            choice: (
+                np.maximum(tried.slow_jobs - tried.allowed, 0).sum(),
+                tried.mean("failed"),
+                tried.mean("p99"),
+                tried.mean("p95"),
+            )
             for choice, tried in self._tried.items()
             if tried
         }

@@ -49,6 +49,8 @@ def size(
 ) -> pd.DataFrame:
     """What each policy needs to meet a target without saturating: `p95`, `p99`, or a share of `misses` of the `slo`.
 
+    A job that fails counts as too slow.
+
     More machines can be slower, so every count up to `max_machines` is tried. `machines` is the least that is
     enough, and `safe_machines` the least from which every larger count is too. Either is missing if there is none.
     The figures are those at `machines`, or else the lowest seen. A platform's machines are taken from its groups in

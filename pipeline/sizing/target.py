@@ -5,16 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from coldchain.arrays import Ints
+from coldchain.arrays import NEVER, Ints
 from coldchain.errors import ColdchainError
 from coldchain.percentiles import nearest_rank
+from coldchain.results.meter import Reading
 from coldchain.results.metrics import Row
 from coldchain.units import TIME, Amount
 
 
 @dataclass(frozen=True)
 class Target:
-    """Each part is a time, and how many jobs may take longer. All must hold."""
+    """Each part is a time, and how many jobs may take longer or fail. All must hold."""
 
     percentiles: dict[int, int]
     slo: int | None
@@ -45,11 +46,29 @@ class Target:
         counts = [jobs - 1 - nearest_rank(percent, jobs) for percent in self.percentiles]
         return np.array([*counts, *([] if self.misses is None else [int(self.misses * jobs + 1e-9)])])
 
-    def is_met(self, row: Row) -> bool:
+    def is_met(self, slow_jobs: Ints, jobs: int) -> bool:
+        return bool((slow_jobs <= self.allowed(jobs)).all())
+
+    def is_met_by(self, row: Row) -> bool:
+        """For a run in which no job failed."""
         is_quick = all(row[f"p{percent}"] <= time for percent, time in self.percentiles.items())
         return is_quick and (
             self.misses is None or round(row["slo_misses"] * row["jobs"]) <= self.allowed(row["jobs"])[-1]
         )
+
+
+class SlowJobs:
+    """A gauge of how many jobs take longer than each of a target's times, or fail."""
+
+    def __init__(self, times: list[int]) -> None:
+        self._times, self.counts = times, np.zeros(len(times), np.int64)
+
+    def add(self, reading: Reading) -> None:
+        latency = np.where(reading.is_ok, reading.latency, NEVER)[reading.is_counted]
+        self.counts += [np.count_nonzero(latency > time) for time in self._times]
+
+    def merge(self, other: Self) -> None:
+        self.counts += other.counts
 
 
 def _share(given: str | float) -> float:

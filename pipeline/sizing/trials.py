@@ -11,6 +11,7 @@ import pandas as pd
 from coldchain.arrays import Flags, Floats, Ints
 from coldchain.instance.stream import Workload
 from coldchain.platform.model import Platform
+from coldchain.platform.pools import Pools
 from coldchain.platform.what_if import with_changed_families
 from coldchain.results.metrics import Row
 from coldchain.simulator.policy import Policy
@@ -82,8 +83,8 @@ class Trials:
     def __init__(self, workloads: Sequence[Workload], setting: Setting, policy: Policy, target: Target) -> None:
         self.workloads, self.setting, self.policy, self.target = workloads, setting, policy, target
         with warnings.catch_warnings(action="ignore"):
-            censuses = [with_changed_families(one, setting.platform).census for one in workloads]
-        by_name = [pd.Series(census.memory, census.family_names.to_pylist()) for census in censuses]
+            pools = [Pools.of(setting.platform, with_changed_families(one, setting.platform)) for one in workloads]
+        by_name = [pd.Series(own.memory, own.name_list) for own in pools]
         self.memory = pd.concat(by_name).groupby(level=0, sort=False).max()
         self.numbers = [self.memory.index.get_indexer(own.index) for own in by_name]  # of each workload's families
 

@@ -20,7 +20,7 @@ from coldchain.profile.model import Profile
 from coldchain.results.bounds import offered_load
 from coldchain.results.breakdown import Details, Tables
 from coldchain.results.meter import LastReading
-from coldchain.results.metrics import SCHEMA, Row, to_table
+from coldchain.results.metrics import SCHEMA, Row, to_table, with_own_figures
 from coldchain.results.schedule import Schedule
 from coldchain.simulator.policy import Policy
 from coldchain.simulator.runs.run import Simulator
@@ -157,7 +157,7 @@ class CaseRunner:
         errors = pa.array([outcome if isinstance(outcome, str) else None for outcome in outcomes], pa.string())
         own = [pa.array([row.get(name) for row in rows], pa.float64()) for name in self.measures.metrics]
         names = [*self.labels.names, *SCHEMA.names, *self.measures.metrics, "error"]
-        return pa.table([*labelled.columns, *to_table(rows).columns, *own, errors], names)
+        return with_own_figures(pa.table([*labelled.columns, *to_table(rows).columns, *own, errors], names), rows)
 
     def _blank_row(self, case: Case, policy: Policy) -> Row:
         known = vars(self) | vars(case) | vars(case.site) | {"policy": policy.name, "platform": case.site.platform.name}

@@ -26,7 +26,7 @@ from pipeline.studies.measures import Measures, read_metrics
 from pipeline.studies.plan import Plan, Workload
 from pipeline.studies.policy_tables import Parameters, read_policies
 from pipeline.studies.sites import Site, read_sites
-from pipeline.studies.statistics import metric_named
+from pipeline.studies.statistics import HIGHER_IS_BETTER, metric_named
 from pipeline.studies.workloads import read_workloads
 
 _OWN = "own"
@@ -121,7 +121,7 @@ def make_plan(fields: Mapping[str, Any], folder: Path) -> Plan:
         distinct([credit for header in headers for credit in header.credit]),
         measures,
         metric,
-        metric == "fairness" if definition.maximize is None else definition.maximize,
+        metric in HIGHER_IS_BETTER if definition.maximize is None else definition.maximize,
         parameters,
     )
     cases = prod(map(len, plan.axes()))
@@ -178,7 +178,8 @@ def _require_figure(metric: str, definition: Definition, sites: list[Site]) -> N
     prices = [site.platform.keys.get("prices", {}) for site in sites]
     if metric == "slo_misses" and definition.slo is None:
         raise ColdchainError("The metric slo_misses needs an `slo`.")
-    if metric.startswith("cost") and not all(prices):
+    rents = [any("machine_hour" in group for group in site.platform.keys.get("machines", [])) for site in sites]
+    if metric.startswith("cost") and not all(own or has_rent for own, has_rent in zip(prices, rents, strict=True)):
         raise ColdchainError(f"The metric {metric} needs platforms with [prices].")
     if len(currencies := {own["currency"] for own in prices if own.get("currency")}) > 1:
         raise ColdchainError(f"These platforms' prices are in {' and '.join(sorted(currencies))}. Use one currency.")

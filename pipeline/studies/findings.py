@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from coldchain.errors import choose, unknown
+from coldchain.errors import ColdchainError, choose, unknown
 from coldchain.results.metrics import COSTS, TIMES
 from coldchain.units import (
     as_text,
@@ -16,6 +16,7 @@ from coldchain.units import (
     exact_time,
     format_memory,
     format_number,
+    format_share,
     format_time,
     idle_memory_axis,
 )
@@ -25,7 +26,7 @@ from pipeline.studies.study import Study
 from pipeline.studies.verdicts import Verdicts
 
 _MOST_POLICIES = 8
-_SHARES = {"cold_share": "cold tasks", "slo_misses": "misses"}
+_SHARES = {"cold_share": "cold tasks", "slo_misses": "misses", "failed": "failed jobs"}
 Case = dict[str, Any]  # a value for each of the columns that tell cases apart
 
 
@@ -85,6 +86,8 @@ class Findings:
     def representative_case(self, wanted: Mapping[str, Any]) -> Case:
         """Of those with the wanted values, the most loaded in which the baseline still settles."""
         rows = self.summary.dropna(subset="p95")
+        if rows.empty:
+            raise ColdchainError("No job of this study ended well, so it has no latency to draw.")
         for name, value in wanted.items():
             column, typed = self.column_named(name), as_text(value).replace(" ", "").lower()
             labels = [self.label(column, cell) for cell in rows[column]]
@@ -175,11 +178,28 @@ class Findings:
         cases = len(kept[case].drop_duplicates())
         ranked = statistics.rank(kept, case, self.baseline, self.study.paired_figures)
         ranked = ranked.sort_values(self.metric, kind="stable", ascending=not self.study.maximizes(self.metric))
+        is_shedding = statistics.sheds(ranked, self.metric, "failed_share")
+        ranked = pd.concat([ranked[~is_shedding], ranked[is_shedding].sort_values("failed_share", kind="stable")])
         return ranked.assign(cases=cases, left_out=total - cases)
 
     def _verdict(self, ranking: pd.DataFrame) -> str:
         verdicts = Verdicts(self.metric, self.study.maximizes(self.metric), self.baseline)
-        return verdicts.on_policies(ranking) or verdicts.on_cases(self.summary, self._in_words, self._case_in_words)
+        if statistics.sheds(ranking, self.metric, "failed_share").any():
+            return verdicts.on_shedding(ranking)
+        on_policies = verdicts.on_policies(ranking)
+        if on_policies:
+            return on_policies + verdicts.on_failures(statistics.failed_shares(ranking, "failed_share"))
+        if statistics.sheds(self.summary, self.metric).any():
+            by_failures = Verdicts("failed", False, self.baseline).on_cases(
+                self.summary, format_share, self._case_in_words
+            )
+            return f"{verdicts.why_unranked('cases')} {by_failures}"
+        on_cases = verdicts.on_cases(self.summary, self._in_words, self._case_in_words)
+        return on_cases + verdicts.on_failures(statistics.failed_shares(self.summary))
+
+    @cached_property
+    def has_failures(self) -> bool:
+        return bool(statistics.failed_shares(self.summary).any())
 
     def _in_words(self, value: float) -> str:
         if self.metric in TIMES:

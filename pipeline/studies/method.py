@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from coldchain.platform.model import PLAIN
+from coldchain.simulator.schedulers.foresight import hides_branches, without_branches
 from coldchain.units import exact_time, format_memory
 from generators.per_family import SHAPING
 from pipeline.studies.plan import Plan, Workload
@@ -116,11 +117,26 @@ def _simulation(plan: Plan) -> Iterator[str]:
     names = [_platform(site, plan) for site in {site.platform.name: site for site in sites}.values()]
     ending = f", with {'; '.join(details)}." if details else "."
     yield f"All latencies were simulated, by coldchain {version('coldchain')}, on {_listed(names)}{ending}"
-    told = (_KNOWLEDGE[kind].format(detail) for kind, _, detail in (name.partition(":") for name in plan.knowledge))
+    told = map(_told, plan.knowledge)
     names = [policy.name for policy in plan.policies]
     who = f"The policy {names[0]} was" if len(names) == 1 else f"The policies {_listed(names)} were"
     who = "Each platform ran its own policy, which was" if sites[0].policy else who
     yield f"{who} told {_listed(told, 'or')}."
+    recipes = [workload.recipe.model_dump() if workload.recipe else {} for workload in plan.workloads]
+    if not all(map(_has_single_calls, recipes)) and not all(map(hides_branches, plan.knowledge)):
+        unless = ", unless branches were hidden" if any(map(hides_branches, plan.knowledge)) else ""
+        yield f"A job's whole graph was known from its arrival, and so was any branch that it would take{unless}."
+    if any(site.platform.users for site in sites):
+        yield "With users, each job arrived when a user was free for it, and not when the workload says."
+    if any(site.platform.has_ways_to_fail for site in sites):
+        yield "Latencies are of the jobs that ended well. A job that failed or was abandoned counts as a miss."
+
+
+def _told(knowledge: str) -> str:
+    kind, _, detail = without_branches(knowledge).partition(":")
+    return _KNOWLEDGE[kind].format(detail) + (
+        " (but no branch until it was taken)" if hides_branches(knowledge) else ""
+    )
 
 
 def _platform(site: Site, plan: Plan) -> str:

@@ -126,7 +126,7 @@ def run_plan(plan: Plan, scheduler: str | None, workers: int | None, folder: Stu
 
 def _joined(plan: Plan, batches: list[dict[str, pa.Table]], first_runs: list[int]) -> dict[str, pa.Table]:
     """Each row of the details gets the columns that tell its run from others."""
-    results = pa.concat_tables(batch["results"] for batch in batches).combine_chunks()
+    results = pa.concat_tables((batch["results"] for batch in batches), promote_options="default").combine_chunks()
     joined = {"results": results}
     for name in TABLES:
         if parts := [(batch[name], first) for batch, first in zip(batches, first_runs, strict=False) if name in batch]:

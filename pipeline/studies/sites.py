@@ -12,7 +12,7 @@ from pydantic import Field
 
 from coldchain import limits
 from coldchain.errors import ColdchainError, blaming
-from coldchain.platform.keys import Units, key_name
+from coldchain.platform.keys import LISTS, Units, key_name
 from coldchain.platform.model import Platform, load_platform
 from coldchain.platform.resolved import machine_arrays
 from coldchain.simulator.policy import Policy
@@ -121,7 +121,9 @@ def _lists(value: Any, place: Place) -> Iterator[tuple[Place, list[Any]]]:
         for key, inner in value.items():
             yield from _lists(inner, (*place, key))
     elif isinstance(value, list | tuple | range):
-        if place == ("machines",):
+        if place[:1] == ("events",) and place[-1] == "machines":  # one value, and no sweep
+            return
+        if len(place) == 1 and place[0] in LISTS:
             for position, group in enumerate(value):
                 yield from _lists(group, (*place, position))
         elif any(isinstance(item, list | tuple | Mapping) for item in value):
@@ -143,8 +145,8 @@ def _with_values(keys: dict[str, Any], chosen: dict[Place, Any]) -> dict[str, An
 
 
 def _column_name(place: Place, keys: dict[str, Any]) -> str:
-    """Such as `environments.keep_alive`. Groups of machines count from 1, if there are several."""
+    """Such as `environments.keep_alive`. Groups of machines and events count from 1, if there are several."""
     steps = [step + 1 if isinstance(step, int) else step for step in place[:-1]]
-    if steps == ["machines", 1] and len(keys["machines"]) == 1:
+    if steps[1:] == [1] and steps[0] in LISTS and len(keys[str(steps[0])]) == 1:
         steps.pop()
     return ".".join([*map(str, steps), key_name(place[-1])])

@@ -11,7 +11,12 @@ from coldchain.results.metrics import SHARES
 
 METRICS = ["mean", "p95", "p99"]
 TAIL_FIGURES = ["p999", "slowdown_p99", "peak_in_flight", "fairness"]
-_OTHERS = ["p50", "max", "slowdown", "cold_starts", *SHARES, "idle_memory_time", "cost", "cost_per_30_days"]
+_OTHERS = ["p50", "max", "slowdown", "cold_starts", *SHARES, "idle_memory_time", "cost", "cost_per_30_days", "goodput"]
+HIGHER_IS_BETTER = ("fairness", "goodput")
+# These count a failed job against a run. Any other figure can improve when slow jobs are shed.
+_COUNTING_FAILURES = ("failed", "slo_misses", "goodput")
+_SAME_FAILED = 1e-4  # a tenth of the jobs beyond p99.9
+_FAILED_SHARES = ["failed_share", "failed_share_base"]
 _LEVEL = 0.95
 
 
@@ -31,6 +36,17 @@ def is_saturated(rows: pd.DataFrame) -> "pd.Series[bool]":
     return rows["saturated"].fillna(False).astype(bool)
 
 
+def failed_shares(rows: pd.DataFrame, column: str = "failed") -> "pd.Series[float]":
+    """Results that were stored before jobs could fail have none."""
+    return rows[column].astype(float).fillna(0) if column in rows else pd.Series(0.0, rows.index)
+
+
+def sheds(rows: pd.DataFrame, metric: str, column: str = "failed") -> "pd.Series[bool]":
+    """Whether each row fails more jobs than another does, so that its metric cannot be set beside theirs."""
+    shares = failed_shares(rows, column)
+    return (shares > shares.min() + _SAME_FAILED) & (metric not in _COUNTING_FAILURES)
+
+
 def intervals(values: pd.DataFrame, keys: "list[pd.Series[str]]", by_chance: "pd.Series[bool]") -> pd.DataFrame:
     """For each group and column, the mean and the ends of its Student's t interval; and the number of `seeds`.
 
@@ -48,6 +64,8 @@ def intervals(values: pd.DataFrame, keys: "list[pd.Series[str]]", by_chance: "pd
 def summarize(results: pd.DataFrame, case: list[str], own: Sequence[str] = ()) -> pd.DataFrame:
     keys = [results[name] for name in (*case, "policy")]
     summary = intervals(results[METRICS], keys, _changes_with_seed(results, case))
+    if "ok_jobs" in results:  # a run in which every job failed has no latency
+        summary["seeds"] = results["jobs"].groupby(keys, sort=False, dropna=False).count().to_numpy()
     lows = [f"{metric}_low" for metric in METRICS]
     summary[lows] = summary[lows].clip(lower=0)
     others = [name for name in results.columns if name.startswith(("mean_", "tail_")) and name not in own]
@@ -78,11 +96,12 @@ def log_ratios(results: pd.DataFrame, case: list[str], baseline: str, figures: l
         **{name: _log(results, name) for name in figures},
         saturated=results["saturated"].fillna(False),
         by_chance=_changes_with_seed(results, case, figures),
+        failed_share=failed_shares(results),
     )
     paired = runs.merge(runs[runs["policy"] == baseline].drop(columns="policy"), "left", pair, suffixes=("", "_base"))
     ratios = {name: paired[name] - paired[f"{name}_base"] for name in figures}
     either = {name: paired[name] | paired[f"{name}_base"] for name in ("saturated", "by_chance")}
-    return paired[[*pair, "policy"]].assign(**ratios, **either)
+    return paired[[*pair, "policy"]].assign(**ratios, **either, **{name: paired[name] for name in _FAILED_SHARES})
 
 
 def _log(results: pd.DataFrame, figure: str) -> "pd.Series[float]":
@@ -106,6 +125,7 @@ def compare(results: pd.DataFrame, case: list[str], baseline: str, figures: list
     table["saturated"] = (
         ratios["saturated"].astype(float).groupby(keys, sort=False, dropna=False).mean().to_numpy() >= 0.5
     )
+    table[_FAILED_SHARES] = ratios[_FAILED_SHARES].groupby(keys, sort=False, dropna=False).mean().to_numpy()
     return table.reset_index()
 
 
@@ -119,6 +139,7 @@ def rank(results: pd.DataFrame, case: list[str], baseline: str, figures: list[st
         ratios["saturated"].astype(float).groupby([ratios[name] for name in ("policy", *case)], dropna=False).mean()
     )
     table["saturated"] = shares.groupby("policy").max() >= 0.5
+    table["failed_share"] = ratios.groupby("policy")["failed_share"].mean()
     return table.reset_index()
 
 

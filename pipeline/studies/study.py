@@ -57,7 +57,9 @@ class Study:
 
     @property
     def own_metrics(self) -> list[str]:
-        return list(self.metadata.get("own_metrics", ()))
+        """Those of its key `metrics`, and the figures that users' rules have gathered, which are its last columns."""
+        gathered = self.results.loc[:, "error":].select_dtypes("float").columns.drop("error", errors="ignore")
+        return [*self.metadata.get("own_metrics", ()), *gathered]
 
     @property
     def paired_figures(self) -> list[str]:
@@ -66,7 +68,7 @@ class Study:
         return [name for name in dict.fromkeys(names) if name in self.results]
 
     def maximizes(self, metric: str) -> bool:
-        return bool(self.metadata.get("maximize")) if metric == self.metric else metric == "fairness"
+        return bool(self.metadata.get("maximize")) if metric == self.metric else metric in statistics.HIGHER_IS_BETTER
 
     def schedule(self, run: int) -> Schedule:
         """Of that row of the `results`, in a study with `keep_schedules`."""

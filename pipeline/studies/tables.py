@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from coldchain.errors import unknown
-from coldchain.units import format_number
+from coldchain.units import format_number, format_share
 from pipeline.studies.findings import Case, Findings, title_of
 from pipeline.studies.statistics import METRICS
 
@@ -14,6 +14,8 @@ from pipeline.studies.statistics import METRICS
 def case_table(findings: Findings, figures: Sequence[str]) -> pd.DataFrame:
     """A row for each case and policy."""
     summary = findings.summary
+    if findings.has_failures and "failed" not in figures:
+        figures = [*figures, "failed"]
     table = {title_of(name): [findings.label(name, value) for value in summary[name]] for name in findings.varied}
     table["policy"] = list(summary["policy"])
     for figure in [name for name in figures if title_of(name) not in table]:
@@ -59,6 +61,8 @@ def ranking_table(findings: Findings, metrics: Sequence[str] = ()) -> pd.DataFra
         name: list(ranking[name]) for name in ("knowledge", "policy") if name in (*findings.varied, "policy")
     }
     table |= {f"{metric} ÷ {findings.baseline}": _ratios(ranking, metric, 3) for metric in metrics}
+    if findings.has_failures:
+        table["failed jobs"] = list(map(format_share, ranking["failed_share"]))
     if ranking["saturated"].any():
         table["note"] = ["saturated in some cases" if flag else "" for flag in ranking["saturated"]]
     return pd.DataFrame(table)

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from coldchain.results.metrics import TIMES
+from coldchain.units import format_share
 from pipeline.studies.statistics import is_saturated
 
 _MOST_NAMED = 3
@@ -47,6 +48,25 @@ class Verdicts:
         if best["saturated"]:
             text += " One of the two is saturated, so the size of the gap depends on the run's length."
         return text
+
+    def on_shedding(self, ranking: pd.DataFrame) -> str:
+        """For policies that fail different shares of the jobs."""
+        ends = ranking.sort_values("failed_share", kind="stable").iloc[[0, -1]]
+        least, most = (f"{format_share(row['failed_share'])} under {row['policy']}" for _, row in ends.iterrows())
+        return f"{self.why_unranked('policies')} The share that failed is from {least} to {most}."
+
+    def why_unranked(self, rivals: str) -> str:
+        return (
+            f"The {rivals} fail different shares of the jobs, so {self.metric} does not rank them: shedding slow jobs "
+            "would look like a gain. To count a failure as a miss, give an `slo` and go by slo_misses."
+        )
+
+    def on_failures(self, shares: "pd.Series[float]") -> str:
+        """A sentence to add, if any job failed."""
+        if not shares.any() or self.metric == "failed":
+            return ""
+        how = "and count as misses" if self.metric == "slo_misses" else "and no latency includes them"
+        return f" Up to {format_share(shares.max())} of the jobs failed, {how}."
 
     def on_cases(self, summary: pd.DataFrame, shown: Callable[[float], str], named: Callable[[Any], str]) -> str:
         metric = self.metric
