@@ -33,7 +33,7 @@ build: .venv/built
 
 bench: build
 	$(BIN)/pip install -q -e '.[bench]'
-	for name in simulator details platforms overload rules scale growth whole_day ingest large_traces telemetry generate study policies suite own_rules fidelity jobs accuracy live; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+	for name in simulator details platforms overload rules scale growth whole_day ingest large_traces telemetry generate study policies suite own_rules fidelity jobs accuracy busy live; do $(BIN)/python -m benchmarks.$$name || exit 1; done
 
 clean:
 	rm -rf .venv build dist coldchain/built_from.txt

@@ -46,6 +46,10 @@ class RareTailWarning(ColdchainWarning):
     """There are too few jobs for p99.9, which matters only to those who read it."""
 
 
+class ShortSetupWarning(ColdchainWarning):
+    """Setups are too short to matter, which is no fault in a replay of what was measured."""
+
+
 def warn(message: str, kind: type[ColdchainWarning] = ColdchainWarning) -> None:
     warnings.warn(message, kind, stacklevel=3)
 

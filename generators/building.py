@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from coldchain import limits
 from coldchain.arrays import Ints
-from coldchain.errors import ColdchainError, warn
+from coldchain.errors import ColdchainError, ShortSetupWarning, warn
 from coldchain.instance.columns import WAITING, Columns
 from coldchain.instance.model import Instance
 from coldchain.instance.parquet_form import Header
@@ -258,7 +258,8 @@ def _warn_if_setup_cannot_matter(columns: Columns) -> None:
         warn(
             f"The median setup ({format_time(setup, MICROSECONDS)}) is tiny beside the median duration "
             f"({format_time(duration, MICROSECONDS)}), so cold starts cannot matter. "
-            "To study functions, rescale with --median-duration 500ms."
+            "To study functions, rescale with --median-duration 500ms.",
+            ShortSetupWarning,
         )
 
 

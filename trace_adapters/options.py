@@ -17,7 +17,7 @@ WORKERS_HELP = Help("Local workers. Default: one per core.")
 _TRACE = "Trace"
 _ROLES = (
     "table: the column for each of function, duration, start, end, time, memory, request, task, parents, cold-start, "
-    "app, observed-latency, cold and environment."
+    "app, observed-latency, cold, environment, machine and failed."
 )
 
 MachineMemory = Annotated[str, Help("Google, Alibaba: the largest machine. Default 64GiB.", _TRACE)]

@@ -34,7 +34,11 @@ _FILE_SIGNS = {
     "chrome export": rb'\{"otherData": \{"policy"',
 }
 # These belong to their output even where its manifest lists nothing in them.
-_SUBFOLDERS = {"profile": ("runs", "counts"), "report": ("figures", "tables"), "validation": ("figures", "tables")}
+_SUBFOLDERS = {
+    "profile": ("runs", "counts", "failed"),
+    "report": ("figures", "tables"),
+    "validation": ("figures", "tables"),
+}
 # A study grows in place and has no manifest, so its parts go by name.
 _STUDY_PARTS = (
     "study.json",

@@ -15,6 +15,7 @@ from coldchain.platform.pools import Pools
 
 Arrays = dict[str, Any]
 _POOL_KEYS = [key for key in (*TABLES["environments"], *TABLES["autoscaler"]) if key != "shared_by"]
+_OF_SHARED_NAMES = {*_POOL_KEYS, "setup", "sets_keep_alive", "home"}
 
 
 def family_settings(platform: Platform, columns: Columns, pools: Pools, units: Units) -> tuple[Arrays, Arrays]:
@@ -24,6 +25,7 @@ def family_settings(platform: Platform, columns: Columns, pools: Pools, units: U
         common |= read_values(table, keys.get(table, {}), units, table)
     by_pool = {key: _filled(common[key], len(pools)) for key in _POOL_KEYS}
     by_pool["sets_keep_alive"] = np.full(len(pools), "keep_alive" in keys.get("environments", {}))
+    by_pool["home"] = np.full(len(pools), -1)
     by_family = {key: _filled(common[key], len(columns.memory)) for key in ATTEMPT_KEYS}
     by_family["setup"] = columns.setup.copy()
     named = {
@@ -76,8 +78,8 @@ def _warn_of_strangers(named: dict[str, dict[str, Any]], columns: Columns, pools
             key = min(own.keys() & set(_POOL_KEYS))
             warn(f"families.{name}.{key} is not used. It shares environments, so set the {pools.describe(pool)}'s.")
             return
-        if name in pool_names and name not in families and own.keys() - {*_POOL_KEYS, "setup", "sets_keep_alive"}:
-            key = min(own.keys() - {*_POOL_KEYS, "setup", "sets_keep_alive"})
+        if name in pool_names and name not in families and own.keys() - _OF_SHARED_NAMES:
+            key = min(own.keys() - _OF_SHARED_NAMES)
             warn(f"families.{name}.{key} is not used: that key goes by function, and this name is no function's.")
             return
 
@@ -85,6 +87,7 @@ def _warn_of_strangers(named: dict[str, dict[str, Any]], columns: Columns, pools
 def _exempt_waiting(by_pool: Arrays, by_family: Arrays, columns: Columns, pools: Pools) -> None:
     if pools.waiting >= 0:
         by_pool["scale_burst"][pools.waiting] = by_pool["scale_every"][pools.waiting] = NEVER
+        by_pool["eviction_time"][pools.waiting] = 0
         for key in ("max_wait", "max_queue", "timeout"):
             by_family[key][columns.waiting_family] = NEVER
         by_family["error_rate"][columns.waiting_family] = 0

@@ -154,6 +154,7 @@ _ENVIRONMENT = {
     "keep_alive": Key(_keep_alive, "forever"),
     "max_age": Key(_age, "none"),
     "setup_spread": Key(_bounded(0, 5), 0),
+    "eviction_time": Key(_time, 0),
     "minimum": Key(_counter(0, limits.INITIAL_ENVIRONMENTS), 0),
     "warm": Key(_counter(0, limits.INITIAL_ENVIRONMENTS), 0),
     "maximum": Key(_counter(1, 2**31, can_be_unlimited=True), "unlimited"),
@@ -209,6 +210,7 @@ TABLES = {
         "setup": Key(_time, None),
         "speed": Key(_SPEED, None),
         "memory": Key(_memory, None),
+        "home": Key(_counter(0, limits.MACHINES), None),
     },
     "prices": {
         **dict.fromkeys(PRICES, Key(_bounded(0, 1e12), 0)),

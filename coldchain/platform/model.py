@@ -22,7 +22,7 @@ from coldchain.units import Amount, as_text, with_times_as_text
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 PLAIN = "plain"
 _SINGLE_TABLES = [name for name in TABLES if name not in (*LISTS, "families")]
-FITTED_TO = "Fitted to the profile "
+FITTED_TO, FITTED_AT = "Fitted to the profile ", "Fitted at a load of up to "
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +37,8 @@ class Platform:
     # The hashes of the profiles that it was fitted to, and the files that it was read from.
     fitted_to: tuple[str, ...] = field(default=(), compare=False)
     files: tuple[Path, ...] = field(default=(), compare=False)
+    # The most calls a second that those profiles had, or 0.
+    fitted_rate: float = field(default=0, compare=False)
 
     @classmethod
     def load(cls, source: "Platform | str | Path | Mapping[str, Any]") -> "Platform":
@@ -135,8 +137,11 @@ def load_platform(source: str | Path | Mapping[str, Any], folder: Path, within: 
                 "This platform file sets nothing. Begin from a preset: `coldchain platform` lists them."
             )
         platform = _from_keys(keys, path.stem, path.parent, (*within, real_path(path)))
-    hashes = re.findall(rf"^# {FITTED_TO}(\w+)", path.read_text(encoding="utf-8-sig"), re.MULTILINE)
-    return replace(platform, fitted_to=(*platform.fitted_to, *hashes), files=(*platform.files, path))
+    text = path.read_text(encoding="utf-8-sig")
+    hashes = re.findall(rf"^# {FITTED_TO}(\w+)", text, re.MULTILINE)
+    rates = re.findall(rf"^# {FITTED_AT}(\d+(?:\.\d+)?(?:e[+-]\d+)?) ", text, re.MULTILINE)
+    rate = max([platform.fitted_rate, *map(float, rates)])
+    return replace(platform, fitted_to=(*platform.fitted_to, *hashes), files=(*platform.files, path), fitted_rate=rate)
 
 
 def file_of(source: str | Path, folder: Path = Path()) -> Path:
@@ -170,7 +175,7 @@ def _from_keys(given: Mapping[str, Any], name: str | None, folder: Path, within:
         else:
             keys[key] = keys.get(key, {}) | checked_table(key, value, key)
     name = name or (f"{base.name}, changed" if own and base.keys else base.name)
-    return Platform(name, keys, folder if "policy" in own else base.folder, base.fitted_to, base.files)
+    return replace(base, name=name, keys=keys, folder=folder if "policy" in own else base.folder)
 
 
 def _groups(given: object) -> list[dict[str, Any]]:

@@ -23,6 +23,8 @@ from coldchain.units import format_memory
 # A task ends once its work is within this much of done.
 WORK_TOLERANCE = 1e-4
 
+_DRAWN = ("error_rate", "jitter")
+
 
 @dataclass(frozen=True, eq=False)
 class ResolvedPlatform:
@@ -47,6 +49,7 @@ class ResolvedPlatform:
     # By pool
     setup: Ints
     setup_spread: Floats
+    eviction_time: Ints
     concurrency: Ints
     cores: Ints
     keep_alive: Ints  # a row of the shortest and the longest
@@ -57,6 +60,7 @@ class ResolvedPlatform:
     maximum: Ints
     scale_burst: Ints
     scale_every: Ints
+    home: Ints  # the machine at which OpenWhisk's route begins, or -1 if that is drawn
     autoscaler: dict[str, Any]
     # By family: the ATTEMPT_KEYS
     attempts: dict[str, Any]
@@ -115,6 +119,12 @@ class ResolvedPlatform:
             or self.limit < NEVER
             or self.has_tokens
         )
+
+    @property
+    def draws(self) -> bool:
+        """Whether a run on it can change with the seed."""
+        has_range = np.ptp(self.keep_alive, axis=1).any() or self.think[0] != self.think[1]
+        return bool(has_range or self.setup_spread.any() or any(self.attempts[key].any() for key in _DRAWN))
 
     @cached_property
     def has_tokens(self) -> bool:
@@ -176,7 +186,8 @@ class ResolvedPlatform:
             work += self.output[columns.parents].sum() / float(self.bandwidth)
         # No @ here: it would leave the threads of BLAS spinning through every window.
         # Setups are counted at well above their mean. The limit leaves room for as much again.
-        setups = (self.setup * np.exp(self.setup_spread**2) * self.pools.summed(columns.family_sizes)).sum()
+        each_setup = self.setup * np.exp(self.setup_spread**2) + self.eviction_time
+        setups = (each_setup * self.pools.summed(columns.family_sizes)).sum()
         setups /= self.machine_setup_lanes.min(initial=1)
         tries = 1 + int(self.attempts["retries"].max()) if self.can_fail else 1
         serial = tries * (work + setups + float(self.overhead) * len(instance) + self._longest_overload(instance))

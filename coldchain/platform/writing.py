@@ -1,5 +1,6 @@
 """A platform as a file that stands alone."""
 
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterable
@@ -15,10 +16,12 @@ def write_platform(
 ) -> None:
     """The lines of `head` and the note on each key, if any, become comments."""
     lines = list(map(_comment, head))
+    numbers = {name: itertools.count(1) for name in LISTS}
     for place, table in platform.tables():
         lines += ["", _heading(place)] if place else [""]
+        number = [str(next(numbers[place[0]]))] if place and place[0] in LISTS else []
         for key, value in table.items():
-            if note := note_on((*place, key)):
+            if note := note_on((*place, *number, key)):
                 lines.append(_comment(note))
             lines.append(f"{key} = {_quoted(value) if isinstance(value, str) else json.dumps(value)}")
     with replacing_file(path) as draft:

@@ -36,7 +36,7 @@ _DOUBTS = {
         "Stages are so wide that {:,} inferred edges were left out. Tasks follow only those that ended last before "
         "them. Give the real edges with --column parents=TITLE."
     ),
-    FAILED_JOBS: "{:,} jobs of the live replay failed, and are left out. The latencies of the rest may look too good.",
+    FAILED_JOBS: "{:,} jobs of the live replay failed, and are kept only as observations. Latencies are of the rest.",
     UNFINISHED_JOBS: "{:,} jobs were under way when the live replay stopped, and are left out: mostly slow ones.",
     LAGGED: (
         "The replay's driver sent calls late: its lag is {:.0%} of their latency, and may distort the result. "
@@ -61,7 +61,7 @@ _DOUBTS = {
     ),
     FAILED_CALLS: (
         "Calls that failed or timed out: {:,}. They are kept as ordinary calls, with the time that they took. "
-        "In a table, --where can leave them out."
+        "In a table, --column failed=TITLE marks them, and --where can leave them out."
     ),
     SEQUENCES: (
         "Records of OpenWhisk's sequences count as calls beside their parts, so that work is there twice ({:,} rows). "

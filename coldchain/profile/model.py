@@ -242,7 +242,12 @@ class Profile:
             )
 
     def read_runs(self, columns: list[str] | None = None) -> pa.Table:
-        return pa.concat_tables(list(self.read_parts("runs", columns)))
+        return pa.concat_tables(self.read_parts("runs", columns), promote_options="default")
+
+    def read_observed(self) -> pa.Table:
+        """The runs, and then the calls of the failed jobs that are not among them."""
+        failed = map(FORMAT.read_table, sorted(self.path.glob("failed/part-*.parquet")))
+        return pa.concat_tables([self.read_runs(), *failed], promote_options="permissive")
 
 
 ProfileLike = Profile | str | Path

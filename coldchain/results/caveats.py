@@ -8,17 +8,19 @@ import pyarrow.compute as pc
 
 from coldchain.arrays import NEVER
 from coldchain.errors import RareTailWarning, warn
-from coldchain.instance.columns import Columns
+from coldchain.instance.census import Census
+from coldchain.instance.columns import WAITING, Columns
 from coldchain.instance.parquet_form import Header
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.saturation import LEAST_JOBS
-from coldchain.units import MINUTE, format_share
+from coldchain.units import MINUTE, SECOND, format_share
 
 # A percentile needs some jobs beyond it, or it is only the slowest few.
 JOBS_BEYOND = 10
 _FOR_PERCENTILES = {"p95": 200, "p99": 1000, "slowdown_p99": 1000, "p999": 10_000}
 _JOBS_NEEDED = _FOR_PERCENTILES | {"peak_in_flight": 1000, "fairness": 1000}
 _SETTLED = 40
+_FAR_BEYOND = 3
 _LAMBDA_LIMIT = 1000
 _LONGEST_CALLS = {
     "aws-lambda": (15 * MINUTE, "15 min, Lambda's longest timeout"),
@@ -150,6 +152,24 @@ def warn_of_workload(header: Header, platform: ResolvedPlatform) -> None:
         warn(
             f"This workload has {pace}× the load that its trace was measured at, but nothing contends on this "
             "platform, so its latency cannot rise as a real one's may. Give it machines, cores or a maximum."
+        )
+
+
+def warn_of_unmeasured_load(census: Census, platform: ResolvedPlatform) -> None:
+    """Where a fitted platform is used far beyond the load that it was fitted at, and load cannot show."""
+    fitted_rate = platform.platform.fitted_rate
+    if not fitted_rate or platform.can_contend:
+        return
+    calls = census.tasks - int(census.family_sizes[pc.equal(census.family_names, WAITING).to_numpy(False)].sum())
+    work, span = census.total_duration.sum(), float(census.span)
+    if users := platform.platform.users:
+        span = (work + census.jobs * sum(platform.think) / 2) / users
+    rate = calls / max(span, work / census.tasks) * SECOND
+    if rate >= _FAR_BEYOND * fitted_rate:
+        warn(
+            f"This workload has {rate:,.3g} calls a second, and the platform was fitted at up to {fitted_rate:,.3g}. "
+            "Nothing contends on it, so its latency cannot rise as the real one's may. Calibrate it on a busier log, "
+            "or give it machines, cores or a limit."
         )
 
 

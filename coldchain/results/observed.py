@@ -14,14 +14,14 @@ from coldchain.percentiles import percentiles_of
 from coldchain.platform.model import Platform
 from coldchain.platform.pools import Pools
 from coldchain.profile.model import Profile
-from coldchain.profile.observations import Observations
+from coldchain.profile.observations import Observations, ends_of
 from coldchain.results.blame import BlameGauge
 from coldchain.results.breakdown import MOST_BLAMED, Breakdown, Details
 from coldchain.results.highest import Highest
 from coldchain.results.job_reader import JobReader
 from coldchain.results.meter import Reading
 from coldchain.results.records import Records
-from coldchain.results.states import OK
+from coldchain.results.states import ERROR, OK, SKIPPED
 from coldchain.results.summary import latency_figures
 from coldchain.units import MEBIBYTES, MICROSECONDS, Amount
 
@@ -49,12 +49,13 @@ def observed_breakdown(profile: Profile, by: str | None, every: Amount | None, b
         gauge.add(reading)
         tables["blame"] = gauge.table(MOST_BLAMED)
     cold_starts = len(log.cold_starts) if log.has_cold else None
-    row = {"policy": "observed", "jobs": len(latencies), **latency_figures(latencies), "cold_starts": cold_starts}
+    row = {"policy": "observed", "jobs": int(reading.is_over.sum()), **latency_figures(latencies)}
+    row |= {"cold_starts": cold_starts, "failed": log.has_failed.mean() if log.has_outcomes else None}
     return Breakdown.of(pd.DataFrame([row | _UNITS]), [tables])
 
 
 def _columns(profile: Profile, log: Observations) -> Columns:
-    runs = profile.read_runs().take(log.runs["row"].to_numpy())
+    runs = profile.read_observed().take(log.runs["row"].to_numpy())
     (job, job_ids), (family, names) = encode(runs["job"]), encode(runs["family"])
     task_ids, children, parents = runs["task"].combine_chunks(), job[:0], job[:0]
     if profile.facts.totals["edges"]:
@@ -62,7 +63,7 @@ def _columns(profile: Profile, log: Observations) -> Columns:
     arrival = log.runs["submit"].groupby(job).min().to_numpy(np.int64)
     memory = profile.family_table["memory"].to_numpy()[profile.family_index.get_indexer(pd.Index(names.to_pylist()))]
     extras = {name: runs[name].combine_chunks() for name in _EXTRAS if name in runs.column_names}
-    tasks = task_ids, job, family, runs["duration"].to_numpy()
+    tasks = task_ids, job, family, np.maximum(runs["duration"].fill_null(1).to_numpy(), 1)
     edges = offsets_of(np.bincount(children, minlength=len(job))), parents
     return Columns(*tasks, *edges, job_ids, arrival, names.cast(pa.string()), memory, np.zeros_like(memory), extras)
 
@@ -70,9 +71,8 @@ def _columns(profile: Profile, log: Observations) -> Columns:
 def _reading(columns: Columns, log: Observations) -> Reading:
     runs, latencies = log.runs, log.latency_by_job()
     release = runs["arrival"].to_numpy(np.int64)
-    own_end = (runs["arrival"] + runs["observed_latency"]).where(runs["has_own_latency"])
-    end = np.maximum(np.rint(own_end.fillna(runs["start"] + runs["duration"])).to_numpy(np.int64), release + 1)
-    is_cold = runs["cold"].fillna(False).to_numpy(bool)
+    end = np.maximum(ends_of(runs).round().to_numpy(np.int64), release + 1)
+    is_cold = (runs["cold"].fillna(False) & runs["is_run"]).to_numpy(bool)
     start = np.maximum(end - columns.duration, release + is_cold)  # a cold call waits, however little
     environment, environments = _environments(columns, log, start)
     tasks = {"release": release, "placed": release, "start": start, "end": end, "environment": environment}
@@ -84,6 +84,9 @@ def _reading(columns: Columns, log: Observations) -> Reading:
         seen = latencies.round().clip(lower=1).reindex(columns.job_ids.to_pandas(), fill_value=0)
         np.asarray(jobs.latency)[:] = seen.to_numpy(np.int64)
         np.asarray(jobs.outcome)[seen.to_numpy() == 0] = 0
+    np.asarray(jobs.outcome)[log.has_failed.reindex(columns.job_ids.to_pandas()).to_numpy(bool)] = ERROR
+    tasks["state"][(runs["outcome"] != "ok").to_numpy()] = ERROR
+    tasks["state"][(runs["outcome"] == "skipped").to_numpy()] = SKIPPED
     return Reading(columns, records, jobs, ranks, -1, NEVER, Pools.of(Platform(), Instance(columns)))
 
 

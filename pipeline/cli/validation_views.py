@@ -13,7 +13,7 @@ _MOST_LINES = 20
 
 def show_calibration(calibration: Calibration, output: Path, as_json: bool) -> None:
     if as_json:
-        parts = {name: getattr(calibration, name) for name in ("fitted", "basis", "unknown")}
+        parts = {name: getattr(calibration, name) for name in ("fitted", "basis", "unknown", "own_replay")}
         show_json({"output": str(output), **parts, "platform": calibration.platform.to_dict()})
         return
     say(f"Wrote {output}")
@@ -21,6 +21,7 @@ def show_calibration(calibration: Calibration, output: Path, as_json: bool) -> N
     _show_lines(
         "Not told by the data, so left as it was", [f"{key}: {why}" for key, why in calibration.unknown.items()]
     )
+    _show_lines("Each log, replayed on the fit", calibration.own_replay)
 
 
 def _show_lines(heading: str, lines: list[str]) -> None:

@@ -30,6 +30,7 @@ class Measurements:
     due: Ints
     sent: Ints
     replied: Ints  # with success
+    failed: Ints
     duration: Ints
     cold: Ints
     environment: Ints
@@ -41,8 +42,8 @@ class Measurements:
 
     @classmethod
     def of(cls, tasks: int) -> Self:
-        due, sent, replied, duration, cold, environment = np.full((6, tasks), UNKNOWN)
-        return cls(due, sent, replied, duration, cold, environment)
+        due, sent, replied, failed, duration, cold, environment = np.full((7, tasks), UNKNOWN)
+        return cls(due, sent, replied, failed, duration, cold, environment)
 
     def causes(self) -> Counter[str]:
         return Counter(self.failures.values())
@@ -181,7 +182,7 @@ class Driver:
 
     def _fail(self, task: int, cause: str) -> None:
         """Its descendants are never released."""
-        self.measured.failures[task] = cause
+        self.measured.failures[task], self.measured.failed[task] = cause, self._now()
         self.settled += 1
         if sum(self._latest) >= _TOO_MANY:
             self.stop(FAILING)

@@ -19,6 +19,8 @@ from trace_adapters.profiles.writer import ProfileWriter
 
 # The driver's lag may distort a result once it is this share of the latency.
 _TELLING_LAG = 0.05
+_OUTCOMES = dict.fromkeys(("timeout", "HTTP 408", "HTTP 504"), "timeout")
+_OUTCOMES |= dict.fromkeys(("HTTP 429", "HTTP 503"), "refused")
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,7 +88,7 @@ class ReplayLog:
         )
 
     def write(self, profile: ProfileWriter) -> None:
-        """Only the jobs that succeeded. The ledger has the rest."""
+        """The runs are the jobs that succeeded, and those that failed are kept beside them."""
         measured, figures, kept = self._measured, self.figures, self._succeeded[self._columns.job]
         latency = np.maximum(measured.replied - measured.due, 1)
         # The two clocks may tick a little differently.
@@ -108,6 +110,7 @@ class ReplayLog:
             numbers = pa.array(measured.environment, mask=measured.environment == UNKNOWN)
             runs["environment"] = pa.array(list(measured.environments)).take(numbers)
         profile.add_runs(pa.table(runs).filter(kept))
+        profile.add_failed_jobs(pa.table(runs | self._of_failed_jobs()).filter(self._failed[self._columns.job]))
         untold = (is_untold & kept & self._plan.is_call).sum()
         profile.ledger.repair("calls whose reply gave no possible duration, given the instance's", untold)
         self._account(profile, kept)
@@ -117,6 +120,19 @@ class ReplayLog:
         profile.findings |= {"lag_p99_us": figures.lag_p99}
         doubts = {FAILED_JOBS: figures.failed, UNFINISHED_JOBS: figures.unfinished, LAGGED: self._share_of_lag()}
         profile.findings |= {name: value for name, value in doubts.items() if value}
+
+    def _of_failed_jobs(self) -> dict[str, Any]:
+        """A call that failed or was never sent has the instance's duration."""
+        measured, columns = self._measured, self._columns
+        outcome = np.where(measured.replied == UNKNOWN, "skipped", "ok").astype(object)
+        outcome[list(measured.failures)] = [_OUTCOMES.get(cause, "error") for cause in measured.failures.values()]
+        end = np.maximum(measured.replied, measured.failed)
+        return {
+            "start": measured.began + np.maximum(measured.due, self._arrivals[columns.job]),
+            "duration": np.where(measured.duration == UNKNOWN, columns.duration, np.maximum(measured.duration, 1)),
+            "observed_latency": pa.array(np.maximum(end - measured.due, 1), mask=end == UNKNOWN),
+            "outcome": pa.array(outcome, pa.string()),
+        }
 
     def _account(self, profile: ProfileWriter, kept: Flags) -> None:
         ledger, has_replied = profile.ledger, self._measured.replied != UNKNOWN

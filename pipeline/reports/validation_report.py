@@ -39,7 +39,7 @@ def write_validation_report(folder: Path, title: str, result: Validation) -> Non
 
 def draw_both_tails(axes: Axes, result: Validation) -> None:
     known = {side: latencies for side, (latencies, _, _) in result.samples.items() if latencies is not None}
-    curves = tail_curves(known)
+    curves = tail_curves(known, {side: getattr(result, side)["failed"] or 0 for side in known})
     # Pooled runs reach further into the tail than one does, and that part has nothing to meet.
     least = {side: result.samples[side][2] / len(latencies) for side, latencies in known.items()}
     draw_tails(axes, curves[curves["share"] >= curves["policy"].map(least)], _LOOKS, MICROSECONDS)

@@ -11,8 +11,10 @@ from coldchain.files.outputs import require_free
 from coldchain.instance.model import InstanceLike
 from coldchain.instance.stream import Stream
 from coldchain.platform.model import Platform, PlatformLike
+from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.platform.writing import write_platform
 from coldchain.profile.model import ProfileLike, as_profile
+from coldchain.results.caveats import warn_of_unmeasured_load
 from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, policies_for
 from coldchain.simulator.setting import Setting, chosen_platform
 from coldchain.simulator.simulation import Policies, open_workload
@@ -66,7 +68,10 @@ def size(
     target = Target.checked(p95, p99, slo, misses, workload.time_unit)
     if capacity is None and platform is None:
         raise ColdchainError("Say what to run on: a machine's --capacity, or a --platform.")
-    groups = Platform.load(platform or {}).keys.get("machines", [])
+    given = Platform.load(platform or {})
+    if given.fitted_rate:  # the machines that are added here only hold environments, and slow none
+        warn_of_unmeasured_load(workload.census, ResolvedPlatform.of(given, workload))
+    groups = given.keys.get("machines", [])
     most = max_machines if groups or capacity is not None else None
     base = chosen_platform(workload.header, platform, most, capacity, keep_alive)
     setting = Setting.checked(base, seed, knowledge, warmup, target.slo)

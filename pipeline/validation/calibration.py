@@ -1,50 +1,54 @@
 """Observed profiles → a platform file."""
 
-import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from coldchain.display import as_html
 from coldchain.errors import ColdchainError, blaming, warn
 from coldchain.files.outputs import require_free
 from coldchain.platform.keys import REAL_UNITS
-from coldchain.platform.model import FITTED_TO, Platform, PlatformLike
+from coldchain.platform.model import FITTED_AT, FITTED_TO, Platform, PlatformLike
 from coldchain.platform.resolved import require_units
 from coldchain.platform.writing import write_platform
 from coldchain.profile.doubts import doubts_in
 from coldchain.profile.model import Profile, ProfileLike, as_profile
 from coldchain.profile.observations import Observations
-from coldchain.results.summary import latency_figures
-from pipeline.validation.comparison import is_far
-from pipeline.validation.fitting import Fit, fit_platform, fit_setups
+from coldchain.units import MINUTE, SECOND
+from pipeline.validation.failures import fit_limit_on_running
+from pipeline.validation.fit import Fit, fitted_platform, overridden
+from pipeline.validation.fitting import fit_platform
 from pipeline.validation.keep_alive import settle_keep_alive
-from pipeline.validation.prediction import own_policy, predict_log, replayed
+from pipeline.validation.own_replay import NEAR, OwnReplay, misses, own_replays, worst_miss
+from pipeline.validation.prediction import own_policy
+from pipeline.validation.settled_lanes import settle_lanes
+from pipeline.validation.setups import fit_overhead, fit_setups
 
-_NEAR, _RUNS = 0.1, 10
 _MOST_REASONS, _MOST_EXPLAINED = 4, 10
-Pairs = dict[str, list[tuple[float, float]]]  # by figure and log: predicted, and observed
 
 
 @dataclass(frozen=True, repr=False)
 class Calibration:
-    """`fitted` and `unknown` are by key, such as `calls.overhead`. `unknown` says why the base's value stays."""
+    """`fitted` and `unknown` are by key, such as `calls.overhead`. `unknown` says why the base's value stays.
+
+    `own_replay` says of each log how far off it is when replayed on the fit.
+    """
 
     platform: Platform
     fitted: dict[str, Any]
     basis: dict[str, str]
     unknown: dict[str, str]
+    own_replay: list[str] = field(default_factory=list)
 
     def _repr_html_(self) -> str:
         fitted = pd.DataFrame(
             [(k, str(v), self.basis[k]) for k, v in self.fitted.items()], columns=["key", "value", "rests on"]
         )
         unknown = pd.DataFrame(list(self.unknown.items()), columns=["key", "why"])
-        return as_html("A calibration", {"Fitted": fitted, "Not told by the data": unknown})
+        return as_html("A calibration", {"Fitted": fitted, "Not told by the data": unknown}, "; ".join(self.own_replay))
 
     def __repr__(self) -> str:
         return f"<Calibration: {self.fitted}; not told: {', '.join(self.unknown) or 'nothing'}>"
@@ -73,30 +77,28 @@ def calibrate(
     fits = fit_platform(logs, base)
     if all(fit.value is None for fit in fits):
         raise _nothing_to_fit(opened[0], logs, fits)
-    so_far, pairs = Platform(base.name, _merged(base, fits), base.folder), list(zip(opened, logs, strict=True))
+    so_far, pairs = fitted_platform(base, fits), list(zip(opened, logs, strict=True))
     fits = [settle_keep_alive(fit, so_far, pairs) if fit.candidates else fit for fit in fits]
-    # A minority of much slower cold starts is no lognormal, and fitting their variance slows the usual ones too.
-    typical = {fit.place: fit for fit in fit_setups(logs, base, by_quartiles=True)}
-    other = [typical.get(fit.place, fit) for fit in fits]
-    replay = _own_replay(base, fits, pairs)
-    if other != fits and _worst_miss(replay) > _NEAR:
-        second = _own_replay(base, other, pairs)
-        if _worst_miss(second) < _worst_miss(replay):
-            fits, replay = other, second
-    doubts = [*_misses(replay), *_set_up_ahead(base, logs)]
+    fits, replays = _nearest(base, settle_lanes(fits, base, pairs), pairs)
+    doubts = [*misses(replays), *_unplaced_lanes(fits), *_set_up_ahead(base, logs)]
     doubts += dict.fromkeys(doubt for profile in opened for doubt in doubts_in(profile.facts.findings))
     for doubt in doubts:
         warn(doubt)
-    keys, hashes = _merged(base, fits), (*base.fitted_to, *(profile.facts.hash for profile in opened))
-    fitted = Platform("calibrated", keys, base.folder, hashes)
+    fitted = replace(
+        fitted_platform(base, fits),
+        name="calibrated",
+        fitted_to=(*base.fitted_to, *(profile.facts.hash for profile in opened)),
+        fitted_rate=max(base.fitted_rate, *map(_busiest_rate, logs)),
+    )
+    own_replay = list(map(str, replays))
     if output is not None:
-        _write(Path(output), fitted, fits, base.name if platform else None, doubts)
+        remarks = [*doubts, *(f"Replayed on it, {replay}." for replay in own_replay)]
+        _write(Path(output), fitted, fits, base.name if platform else None, remarks)
         fitted = Platform.load(Path(output))
     told = {".".join(fit.place): fit for fit in fits if fit.value is not None}
     untold = {".".join(fit.place): fit.basis for fit in fits if fit.value is None}
-    return Calibration(
-        fitted, {key: fit.value for key, fit in told.items()}, {key: fit.basis for key, fit in told.items()}, untold
-    )
+    values, bases = ({key: getattr(fit, part) for key, fit in told.items()} for part in ("value", "basis"))
+    return Calibration(fitted, values, bases, untold, own_replay)
 
 
 def _nothing_to_fit(first: Profile, logs: list[Observations], fits: list[Fit]) -> ColdchainError:
@@ -112,42 +114,26 @@ def _nothing_to_fit(first: Profile, logs: list[Observations], fits: list[Fit]) -
     )
 
 
-def _own_replay(base: Platform, fits: list[Fit], logs: list[tuple[Profile, Observations]]) -> Pairs:
-    """The logs, replayed on what was fitted to them."""
-    platform = Platform(base.name, _merged(base, fits), base.folder)
-    pairs: Pairs = {"mean": [], "p95": [], "cold_starts": []}
-    with warnings.catch_warnings(action="ignore"):  # validating will give them
-        for profile, log in logs:
-            latencies = log.latencies()
-            if not log.has_times or (latencies is None and not log.has_cold):
-                continue
-            run = predict_log(replayed(profile), platform, log, _RUNS)
-            if latencies is not None:
-                pairs["mean"].append((run.latencies.mean(), latencies.mean()))
-                pairs["p95"].append((latency_figures(run.latencies)["p95"], latency_figures(latencies)["p95"]))
-            if log.has_cold:
-                pairs["cold_starts"].append((len(run.cold_starts) / len(run.rows), len(log.cold_starts)))
-    return pairs
-
-
-def _worst_miss(replay: Pairs) -> float:
-    errors = [np.mean([abs(ours / seen - 1) for ours, seen in replay[name]] or 0) for name in ("mean", "p95")]
-    return float(max(errors))
-
-
-def _misses(replay: Pairs) -> list[str]:
-    misses = []
-    for name, pairs in replay.items():
-        ours, seen = np.sum(pairs, axis=0) if pairs else (0, 0)
-        if is_far(name, ours, seen):
-            error = f"{ours:,.0f} for {seen:,.0f}" if name == "cold_starts" else f"{ours / seen - 1:+.0%}"
-            misses.append(f"{name.replace('_', ' ')} {error}")
-    if not misses:
-        return []
-    return [
-        f"The fit misses its own log, when that is replayed on it: {', '.join(misses)}. The real platform does "
-        "something that this one does not. Try another base, such as --platform knative."
-    ]
+def _nearest(
+    base: Platform, fits: list[Fit], pairs: list[tuple[Profile, Observations]]
+) -> tuple[list[Fit], list[OwnReplay]]:
+    """While the logs' own replay is far off, other readings of them are tried, and kept if they come nearer."""
+    logs = [log for _, log in pairs]
+    replays = own_replays(fitted_platform(base, fits), pairs)
+    told = {fit.place[-1] for fit in fits if fit.value is not None}
+    readings = []
+    if "setup_lanes" not in told:
+        # A minority of much slower cold starts is no lognormal, and fitting their variance slows the usual ones too.
+        readings.append(list(fit_setups(logs, base, by_quartiles=True)))
+    if "limit" not in told:
+        readings.append(fit_limit_on_running(logs, fit_overhead(logs, base)[0]))
+    for reading in readings:
+        other = overridden(fits, reading)
+        if other != fits and worst_miss(replays) > NEAR:
+            second = own_replays(fitted_platform(base, other), pairs)
+            if worst_miss(second) < worst_miss(replays):
+                fits, replays = other, second
+    return fits, replays
 
 
 def _set_up_ahead(base: Platform, logs: list[Observations]) -> list[str]:
@@ -160,24 +146,25 @@ def _set_up_ahead(base: Platform, logs: list[Observations]) -> list[str]:
     ]
 
 
-def _merged(base: Platform, fits: list[Fit]) -> dict[str, Any]:
-    keys: dict[str, Any] = {"policy": "fifo", **base.to_dict()}
-    observed = {fit.place[1] for fit in fits if fit.place[0] == "families"}
-    for fit in [fit for fit in fits if fit.value is not None]:
-        *path, key = fit.place
-        table = keys
-        for step in path:
-            table = table.setdefault(step, {})
-        table[key] = fit.value
-        # A family's own value in the base would hide the one just fitted to it.
-        for family in observed if path == ["environments"] else ():
-            keys.get("families", {}).get(family, {}).pop(key, None)
-    return keys
+def _unplaced_lanes(fits: list[Fit]) -> list[str]:
+    unplaced = [fit.basis for fit in fits if fit.place == ("machines", "setup_lanes")]
+    return [
+        f"The fitted setups are too long for a quiet platform and too short for a busy one: {why}." for why in unplaced
+    ]
 
 
-def _write(path: Path, platform: Platform, fits: list[Fit], base: str | None, doubts: list[str]) -> None:
-    head = ["A platform fitted by coldchain calibrate. Check it with coldchain validate, on other data.", *doubts]
+def _busiest_rate(log: Observations) -> float:
+    """Calls a second, in its busiest minute."""
+    if not log.has_times:
+        return 0
+    arrivals = log.attempts["arrival"]
+    return float((arrivals // MINUTE).value_counts().max() / min(max(arrivals.max(), SECOND), MINUTE) * SECOND)
+
+
+def _write(path: Path, platform: Platform, fits: list[Fit], base: str | None, remarks: list[str]) -> None:
+    head = ["A platform fitted by coldchain calibrate. Check it with coldchain validate, on other data.", *remarks]
     head += [f"{FITTED_TO}{digest}" for digest in dict.fromkeys(platform.fitted_to)]
+    head += [f"{FITTED_AT}{platform.fitted_rate:.4g} calls a second."] if platform.fitted_rate else []
     untold: dict[str, list[Fit]] = {}
     for fit in fits:
         if fit.value is None:

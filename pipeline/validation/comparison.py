@@ -9,25 +9,45 @@ import pandas as pd
 from coldchain.arrays import Floats
 from coldchain.display import as_html
 from coldchain.percentiles import nearest_rank
-from coldchain.units import MICROSECONDS, format_time
+from coldchain.profile.observations import Observations
+from coldchain.results.summary import latency_figures
+from coldchain.units import MICROSECONDS, SECOND, format_number, format_share, format_time
 
 Figures = dict[str, float | None]
-FIGURES = ("jobs", "mean", "p50", "p95", "p99", "cold_starts")
+FIGURES = ("jobs", "mean", "p50", "p95", "p99", "cold_starts", "throughput", "failed")
 # A figure is far when its error passes this, and passes what chance would give too.
-_TOLERANCES = {"mean": 0.1, "p95": 0.15, "p99": 0.25, "cold_starts": 0.15}
+_TOLERANCES = {"mean": 0.1, "p95": 0.15, "p99": 0.25, "cold_starts": 0.15, "throughput": 0.1, "failed": 0.03}
+_TITLES = {"cold_starts": "cold starts", "throughput": "ok jobs a second", "failed": "failed jobs"}
 _TELLING_COLD_STARTS, _JOBS_FOR_P99 = 20, 1000
 
 
 def is_far(figure: str, predicted: float, observed: float) -> bool:
-    allowed = _TOLERANCES[figure] * observed
+    allowed = _TOLERANCES[figure] * (1 if figure == "failed" else observed)
     if figure == "cold_starts":
         allowed = max(allowed, 2 * observed**0.5, 2)
     return abs(predicted - observed) > allowed
 
 
+def observed_figures(log: Observations, latencies: Floats | None = None) -> Figures:
+    """`latencies` stand in for the log's own."""
+    latencies = log.latencies() if latencies is None else latencies
+    figures: Figures = dict.fromkeys(FIGURES)
+    if latencies is not None:
+        figures |= {name: figure for name, figure in latency_figures(latencies).items() if name in FIGURES}
+    return figures | {
+        "jobs": len(log.has_failed),
+        "cold_starts": len(log.cold_starts) if log.has_cold else None,
+        "throughput": float((~log.has_failed).sum() / max(log.span, 1) * SECOND) if log.has_times else None,
+        "failed": float(log.has_failed.mean()) if log.has_outcomes else None,
+    }
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation:
-    """Get one from `validate`. Times are microseconds, and a figure that is not known is None."""
+    """Get one from `validate`. Times are microseconds, and a figure that is not known is None.
+
+    Latencies are of the jobs that ended well, `throughput` is how many did in a second, and `failed` the others' share.
+    """
 
     observed: Figures
     predicted: Figures
@@ -41,9 +61,11 @@ class Validation:
 
     @property
     def errors(self) -> Figures:
-        """Predicted ÷ observed − 1."""
+        """Predicted ÷ observed − 1. For `failed`, predicted − observed."""
         pairs = {name: (self.predicted[name], self.observed[name]) for name in FIGURES[1:]}
-        return {name: ours / seen - 1 if ours is not None and seen else None for name, (ours, seen) in pairs.items()}
+        errors = {name: ours / seen - 1 if ours is not None and seen else None for name, (ours, seen) in pairs.items()}
+        ours, seen = pairs["failed"]
+        return errors | {"failed": None if ours is None or seen is None else ours - seen}
 
     @property
     def far(self) -> list[str]:
@@ -72,6 +94,7 @@ class Validation:
         compared = ["mean", "p95"] if self.observed["mean"] is not None else []
         compared += [] if self._likely_p99_nearest(0) is None else ["p99"]
         compared += ["cold starts"] if cold is not None and cold >= _TELLING_COLD_STARTS else []
+        compared += ["the share that failed"] if self.observed["failed"] else []
         said = [f"The prediction is close to what was observed in: {', '.join(compared)}."] if compared else []
         if self.observed["mean"] is None:
             said.append("No latency was observed, so none is checked.")
@@ -85,27 +108,28 @@ class Validation:
 
     def table(self) -> pd.DataFrame:
         """In readable units."""
-        like = self.predicted["mean"]
-
-        def shown(name: str, value: float | None) -> str:
-            return (
-                "–"
-                if value is None
-                else f"{value:,.0f}"
-                if name in ("jobs", "cold_starts")
-                else format_time(value, MICROSECONDS, like, 4)
-            )
-
-        rows = [
-            (
-                name.replace("_", " "),
-                *(shown(name, side[name]) for side in (self.observed, self.predicted)),
-                "" if (error := self.errors.get(name)) is None else f"{error:+.1%}",
-                "far" * (name in self.far),
-            )
-            for name in FIGURES
-        ]
+        rows = []
+        for name in FIGURES:
+            sides = self.observed[name], self.predicted[name]
+            if name != "failed" or any(sides):
+                shown = (self._shown(name, value) for value in sides)
+                rows.append((_TITLES.get(name, name), *shown, self._error(name), "far" if name in self.far else ""))
         return pd.DataFrame(rows, columns=["what", "observed", "predicted", "error", "note"])
+
+    def _shown(self, name: str, value: float | None) -> str:
+        if value is None:
+            return "–"
+        if name in ("jobs", "cold_starts"):
+            return f"{value:,.0f}"
+        if name in ("throughput", "failed"):
+            return format_share(value) if name == "failed" else format_number(value)
+        return format_time(value, MICROSECONDS, self.predicted["mean"], 4)
+
+    def _error(self, name: str) -> str:
+        error = self.errors.get(name)
+        if error is None:
+            return ""
+        return f"{100 * error:+.1f} points" if name == "failed" else f"{error:+.1%}"
 
     def _repr_html_(self) -> str:
         return as_html(self.finding(), {"": self.table()}, " ".join(self.notes))

@@ -12,9 +12,10 @@ from coldchain.instance.model import Instance
 from coldchain.platform.model import Platform
 from coldchain.profile.model import Profile
 from coldchain.profile.observations import Observations
-from pipeline.validation.fitting import Fit
-from pipeline.validation.lifetimes import Range, typed_range
-from pipeline.validation.prediction import predict_log, replayed
+from pipeline.validation.fit import Fit, Range
+from pipeline.validation.lifetimes import typed_range
+from pipeline.validation.prediction import predict_log
+from pipeline.validation.replays import replayed
 
 # A count of cold starts this near is left alone. Otherwise the keep-alive is stretched, by at most this factor.
 _NEAR, _MOST_STRETCH = 0.03, 2.0
@@ -35,7 +36,7 @@ def settle_keep_alive(fit: Fit, platform: Platform, logs: list[tuple[Profile, Ob
     if not (wanted := sum(len(log.cold_starts) for _, log in logs)):
         return fit
     with warnings.catch_warnings(action="ignore"):  # validating will give them
-        replays = [(replayed(profile), log) for profile, log in logs]
+        replays = [(replayed(profile, log, platform), log) for profile, log in logs]
         trials = [_stretched(candidate, wanted, platform, replays) for candidate in fit.candidates]
     best = min(trials, key=lambda trial: trial.misplaced)
     basis = f"{fit.basis}; a replay gives {best.cold_starts:,.0f} cold starts where {wanted:,} were seen"

@@ -7,13 +7,13 @@ import pandas as pd
 
 from coldchain.arrays import Floats
 from coldchain.units import typed_time
+from pipeline.validation.fit import Range
 
 # Real platforms keep no timer exactly, so any one observation may go against the rule.
 _EXCEPTIONS = 0.01
 # The gain in log-likelihood that a limit, or a range in place of one time, must bring.
 _WORTH_A_LIMIT, _WORTH_A_RANGE = 4.0, 6.0
 _GRID = 48
-Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -27,26 +27,22 @@ class Lifetimes:
 
 
 def idle_trials(calls: pd.DataFrame) -> pd.DataFrame:
-    """From a timeline, rows of `idle_for`, `age` and whether the environment was still `there`.
+    """From a timeline, rows of `idle_for`, `age` and whether the `environment` was still `there` `at` that time.
 
-    One that is never used again was gone by its family's next new environment, or that call would have taken it.
+    One that is never used again was gone by its family's next new environment on its `machine`, or that call would
+    have taken it.
     """
     reused = calls.loc[calls["idle_for"] >= 0, ["idle_for", "age"]].assign(there=True)
-    lasts = calls.groupby("environment").agg(family=("family", "first"), end=("end", "max"), born=("born", "first"))
-    new = calls.loc[calls["is_first"] & calls["cold"].fillna(True), ["family", "release"]]
+    lasts = calls.groupby("environment", as_index=False).agg(
+        family=("family", "first"), machine=("machine", "first"), end=("end", "max"), born=("born", "first")
+    )
+    new = calls.loc[calls["is_first"] & calls["cold"].fillna(True), ["family", "machine"]]
+    new["at"] = calls["release"].astype(float)
     lasts = lasts.astype({"end": float}).sort_values("end")
-    gone = pd.merge_asof(
-        lasts, new.astype({"release": float}), left_on="end", right_on="release", by="family", direction="forward"
-    )
-    gone = gone.dropna(subset="release")
-    return pd.concat(
-        [
-            reused,
-            pd.DataFrame(
-                {"idle_for": gone["release"] - gone["end"], "age": gone["release"] - gone["born"], "there": False}
-            ),
-        ]
-    )
+    gone = pd.merge_asof(lasts, new, left_on="end", right_on="at", by=["family", "machine"], direction="forward")
+    gone = gone.dropna(subset="at")
+    gone = gone.assign(idle_for=gone["at"] - gone["end"], age=gone["at"] - gone["born"], there=False)
+    return pd.concat([reused, gone[["idle_for", "age", "there", "environment", "machine", "at"]]], ignore_index=True)
 
 
 def permanent_environments(timelines: list[pd.DataFrame]) -> list["pd.Series[bool]"]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from coldchain.profile.observations import Observations
+from coldchain.profile.observations import Observations, ends_of
 from coldchain.units import MILLISECOND
 
 
@@ -16,8 +16,9 @@ def timeline(observed: Observations, overhead: float) -> pd.DataFrame:
     calls = observed.calls[observed.calls["environment"].notna()]
     is_seen = calls["has_own_latency"]
     calls = calls.assign(
+        machine=calls["machine"].fillna(""),
         release=calls["arrival"] + overhead * is_seen,
-        end=(calls["arrival"] + calls["observed_latency"]).where(is_seen, calls["start"] + calls["duration"]),
+        end=ends_of(calls),
     ).sort_values("release", kind="stable", ignore_index=True)
     own = calls.groupby("environment")
     last_use = own["end"].cummax().groupby(calls["environment"]).shift()

@@ -21,13 +21,16 @@ from coldchain.profile.model import Profile, ProfileLike, as_profile
 from coldchain.profile.observations import Observations
 from coldchain.results.breakdown import Breakdown, Details
 from coldchain.results.observed import observed_breakdown
-from coldchain.results.summary import latency_figures
 from coldchain.simulator.policy import Part, Policy
 from coldchain.simulator.simulation import open_workload
-from coldchain.units import Amount
-from pipeline.validation.comparison import FIGURES, Figures, Validation
-from pipeline.validation.prediction import Prediction, own_policy, predict, replayed
+from coldchain.units import MICROSECONDS, Amount, format_time
+from pipeline.validation.comparison import FIGURES, Validation, observed_figures
+from pipeline.validation.own_replay import apparent_users
+from pipeline.validation.prediction import Prediction, own_policy, predict
+from pipeline.validation.replays import replayed
 from trace_adapters.spans.adapters import ADAPTERS as SPAN_ADAPTERS
+
+_WHOLE_NUMBERS = ("jobs", "p50", "p95", "p99", "cold_starts")
 
 
 def validate(
@@ -48,6 +51,8 @@ def validate(
     With `instance`, that is simulated instead. Setups are the platform's; `setup` is a model, as in `generate`, for
     the families that it gives none. `output` names a folder for a report. `by`, `every` and `blame` are as in
     `breakdown`, and give both sides.
+
+    If the platform has users, they take the jobs in order, over and over, for as long as the log lasted.
     """
     source, chosen = as_profile(profile), Platform.load(platform)
     if output is not None:
@@ -64,7 +69,8 @@ def validate(
         chosen = _begun_warm(chosen, used, workload, observed, notes)
     else:
         replayed_hash = source.facts.options.get("instance_hash")  # of a live replay, which held its instance whole
-        workload = open_workload(instance, needs_whole=bool(replayed_hash) and not isinstance(instance, Stream))
+        needs_whole = bool(chosen.users) or (bool(replayed_hash) and not isinstance(instance, Stream))
+        workload = open_workload(instance, needs_whole=needs_whole)
         is_its_replay = isinstance(workload, Instance) and bool(replayed_hash) and replayed_hash == workload.hash
         if is_its_replay:
             chosen = _begun_warm(chosen, used, workload, observed, notes)
@@ -75,20 +81,29 @@ def validate(
         notes.append(
             "The spans' own times are replayed, so agreement shows only that the platform adds little to them."
         )
+    if chosen.users:
+        if not observed.has_times:
+            raise ColdchainError(f"{source.path} has no times, so how long its users went on is not known.")
+        span = format_time(observed.span, MICROSECONDS)
+        notes.append(f"{chosen.users:,} users took the jobs in order, and those that ended within {span} count.")
     prediction = predict(workload, chosen, used, seed, observed, details=Details.of(workload, by, every, blame))
     notes += workload.header.doubts  # the run has warned of them
     for doubt in _doubts(source, chosen, workload, prediction):
         warn(doubt)
         notes.append(doubt)
-    # Cold starts grow with a run's length, so those of another instance cannot be compared.
-    cold = observed.cold_starts["arrival"].to_numpy(float) if observed.has_cold and is_its_replay else None
-    result = _compared(source, latencies, cold, prediction, notes)
+    # These grow with a run's length and pace, so those of another instance cannot be compared, unless users set both.
+    incomparable = [] if is_its_replay or chosen.users else ["cold_starts", "throughput"]
+    result = _compared(observed, latencies, prediction, incomparable, notes)
     if prediction.tables:
         if len(prediction.rows) > 1:
             notes.append("The predicted details are of the first of those runs.")
+        if chosen.users:
+            notes.append("The predicted details also count jobs that ended after the log's span.")
         result = replace(result, **_both_sides(observed_breakdown(source, by, every, blame), prediction))
     if result.far:
         advice = ": try coldchain calibrate" if observed.has_cold or source.facts.adapter not in SPAN_ADAPTERS else ""
+        if clients := None if chosen.users else apparent_users(source, observed):
+            advice = f": the log looks like a closed loop, so try [clients] with users = {clients['users']}"
         warn(f"{result.finding()} This platform does not describe that system{advice}.")
     if output is not None:
         _report(result, f"{source.path.name} on {chosen.name}", Path(output))
@@ -104,7 +119,7 @@ def _replay(
         )
     if observed.latencies() is None and profile.facts.adapter == "table":
         notes.append("If the log has each call's latency at its caller, ingest it with --column observed-latency=…")
-    instance = replayed(profile, setup)
+    instance = replayed(profile, observed, platform, setup)
     given = {name for name, own in platform.keys.get("families", {}).items() if "setup" in own}
     if setup is None and (lacking := [name for name in instance.columns.family_list if name not in {*given, WAITING}]):
         notes.append(
@@ -137,20 +152,22 @@ def _doubts(profile: Profile, platform: Platform, instance: Workload, prediction
 
 
 def _compared(
-    profile: Profile, latencies: Floats | None, cold: Floats | None, prediction: Prediction, notes: list[str]
+    log: Observations, latencies: Floats | None, prediction: Prediction, incomparable: list[str], notes: list[str]
 ) -> Validation:
-    observed: Figures = dict.fromkeys(FIGURES)
-    observed["jobs"] = profile.facts.totals["jobs"]
-    if latencies is not None:
-        observed |= {name: figure for name, figure in latency_figures(latencies).items() if name in FIGURES}
-        if len(latencies) < profile.facts.totals["jobs"]:
-            notes.append(f"Only {len(latencies):,} of the {observed['jobs']:,} jobs have an observed latency.")
-    observed["cold_starts"] = None if cold is None else len(cold)
+    observed = observed_figures(log, latencies) | dict.fromkeys(incomparable)
+    good_jobs = int((~log.has_failed).sum())
+    if latencies is not None and len(latencies) < good_jobs:
+        notes.append(f"Only {len(latencies):,} of the {good_jobs:,} jobs have an observed latency.")
+    predicted = {name: prediction.figures[name] for name in FIGURES}
+    predicted |= {name: round(value) for name in _WHOLE_NUMBERS if (value := predicted[name]) is not None}
+    if "throughput" in incomparable:
+        predicted["throughput"] = None
+    if predicted["failed"] and not log.has_outcomes:
+        notes.append("The log shows no failed call. If it has a column for that, ingest it with --column failed=TITLE.")
     runs = len(prediction.rows)
-    predicted: Figures = {name: round(sum(row[name] for row in prediction.rows) / runs) for name in FIGURES}
-    predicted |= {"mean": float(prediction.latencies.mean()), "cold_starts": round(len(prediction.cold_starts) / runs)}
     if runs > 1:
         notes.append(f"The platform draws at random, so the prediction is the mean of {runs} runs.")
+    cold = None if observed["cold_starts"] is None else log.cold_starts["arrival"].to_numpy(float)
     samples = {
         "observed": (latencies, cold, 1),
         "predicted": (prediction.latencies.astype(np.float64), prediction.cold_starts, runs),

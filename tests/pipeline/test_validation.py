@@ -19,7 +19,7 @@ from coldchain import (
 )
 from coldchain.profile.observations import Observations
 from coldchain.units import MICROSECONDS, SECOND, TIME
-from pipeline.validation.fitting import fit_setups
+from pipeline.validation.setups import fit_setups
 from tests.support.command import command, command_json
 
 OBSERVED = {"observed-latency": "latency:us", "cold": "cold", "environment": "environment"}

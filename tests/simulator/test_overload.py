@@ -241,6 +241,12 @@ def test_a_run_that_cannot_end_is_refused(policy):
         run_of(instance, policy, events=events)
 
 
+@pytest.mark.parametrize("policy", ["fifo", "round-robin", "openwhisk", "steady"])
+def test_only_a_setup_that_evicts_takes_the_eviction_time(policy):
+    rows = [(job, 0, family, 20 * job, 5, 5, 2, []) for job, family in enumerate("ABCC")]
+    assert told(run_of(instance_of(rows), policy, environments={"eviction_time": 3})) == "7, 7, 10, 5"
+
+
 def test_quickest_counts_the_setups_under_way():
     instance, machines = calls([0] * 4, 10, 6), [{"count": 4, "memory": 10, "setup_lanes": 1}]
     assert told(run_of(instance, "fifo", machines=machines)) == "34, 34, 34, 34"

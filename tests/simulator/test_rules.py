@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import assume, given
@@ -104,7 +105,7 @@ def test_thriftys_parts_equal_the_literal_simulator(seed):
 def test_openwhisk_policies_equal_the_literal_simulator(policy, draw, seed):
     instance, cluster = tangle(seed)
     frame = instance.to_frame()
-    routes = draw(seed, frame["family"].nunique(), cluster["machines"])
+    routes = draw(seed, np.full(frame["family"].nunique(), -1), cluster["machines"])
     literal = Literal(frame, **cluster).run_openwhisk(
         routes, routes.fallbacks(len(frame)), faithful=policy == "openwhisk"
     )

@@ -1,4 +1,4 @@
-"""The samples that were measured on AWS, as profiles. The benchmarks read them from here too."""
+"""The samples that were measured on real platforms, as profiles. The benchmarks read them from here too."""
 
 import pandas as pd
 
@@ -43,3 +43,16 @@ def step_functions(traces, application, folder, seed=0):
 
 def in_milliseconds(figures):
     return (pd.Series(figures)[["mean", "p95"]].astype(float) / 1000).tolist()
+
+
+def openwhisk_run(traces, name, folder):
+    columns = {"duration": "run_ms", "observed-latency": "latency_s", "cold": "cold", "cold-start": "setup_ms"}
+    columns |= {"environment": "container", "machine": "invoker"}
+    return ingest("table", traces / "openwhisk" / f"{name}.csv", folder / name, columns=columns)
+
+
+def fitted_openwhisk(traces, folder):
+    """The platform that the four runs with 60 users give, and the profile of the first."""
+    names = ("sharding", "round-robin", "bounded-loads", "random-forward")
+    runs = [openwhisk_run(traces, f"60-{name}", folder) for name in names]
+    return calibrate(runs, platform={"machines": {"count": 8, "memory": "10GiB"}}).platform, runs[0]

@@ -34,9 +34,9 @@ def program(name):
 
 
 @contextmanager
-def running(arguments, folder):
+def running(arguments, folder, port=None):
     """`{port}` in the arguments is filled in. Yields the address, once it listens."""
-    port = free_port()
+    port = port or free_port()
     words = [str(word).replace("{port}", str(port)) for word in arguments]
     with subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:

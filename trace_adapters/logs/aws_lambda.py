@@ -38,7 +38,7 @@ def read(ingestion: Ingestion, options: LogOptions) -> None:
     lines = pd.concat([log.assign(export=number) for number, log in enumerate(logs)], ignore_index=True)
     # Before 2024 a timeout had a line of its own, and no Status.
     timed_out = lines["request"].isin(lines["request"][lines["type"] == "timedout"].dropna())
-    lines.loc[timed_out & (lines["type"] == "report"), ["failed", "crashed"]] = True
+    lines.loc[timed_out & (lines["type"] == "report"), ["failed", "timed_out", "crashed"]] = True
     profile.findings["files_without_calls"] = len(files) - len(logs)
     own_output = findings.pop(OWN_OUTPUT)
     profile.ledger.unit, profile.ledger.read = "log lines", len(lines) + own_output
@@ -66,6 +66,8 @@ def read(ingestion: Ingestion, options: LogOptions) -> None:
         "cold": pa.array(calls["cold"], pa.bool_()),
         "environment": pa.array(calls["stream"], pa.string()),
     }
+    if calls["failed"].any():
+        runs["outcome"] = pa.array(np.select([calls["timed_out"], calls["failed"]], ["timeout", "error"], "ok"))
     unobserved = [name for name in ("cold", "environment") if runs[name].null_count == len(calls)]
     profile.add_runs(pa.table(runs).drop_columns(unobserved), resolution=_RESOLUTION)
 

@@ -17,6 +17,7 @@ from coldchain.files.timestamps import timestamps
 from coldchain.profile.doubts import MIXED_METRICS, NO_SETUPS
 from coldchain.units import MEMORY, TIME
 from trace_adapters.logs.clocks import clock_doubts, require_full_digits
+from trace_adapters.logs.outcomes import outcomes_in
 from trace_adapters.logs.repeats import OTHER_CELLS
 from trace_adapters.logs.roles import (
     FLAGS,
@@ -122,6 +123,8 @@ def _required_titles(mapping: dict[str, str]) -> list[str]:
 def _text(sheet: Sheet, role: str, title: str) -> pa.ChunkedArray:
     if role == "cold":
         return _flags(sheet, title)
+    if role == "failed":
+        return outcomes_in(sheet, title)
     cells = sheet.table[title]
     if role in REPETITIVE:
         return cells if pa.types.is_dictionary(cells.type) else text_of(cells).dictionary_encode()

@@ -114,6 +114,7 @@ def _figures(sheet: Sheet, kind: pa.ChunkedArray, date_order: str | None) -> pa.
             "memory": np.where(memory >= _MEGABYTE, memory / _MEGABYTE, memory),
             "cold": ~np.isnan(setup),
             "failed": failed,
+            "timed_out": failed & pc.equal(status, "timeout").fill_null(False).to_numpy(),
             "crashed": failed & (is_init | ends_environment.to_numpy()),
         }
     )

@@ -11,9 +11,9 @@ from coldchain.errors import ColdchainError, unknown
 from coldchain.files.sheet import Sheet, find_title, normal_name, text_of
 from coldchain.units import MEMORY, TIME, Dimension
 
-TEXT_ROLES = ("function", "app", "request", "task", "parents", "environment", "cold")
+TEXT_ROLES = ("function", "app", "request", "task", "parents", "environment", "cold", "machine", "failed")
 # Old logs may use these names for other things, so only the user can say that a column plays them.
-OBSERVED_ROLES = ("observed-latency", "cold", "environment")
+OBSERVED_ROLES = ("observed-latency", "cold", "environment", "machine", "failed")
 MOMENTS = ("time", "start", "end")
 ROLES = {role: role for role in (*TEXT_ROLES, *MOMENTS, "duration", "cold-start", "memory", "observed-latency")}
 # A bare `request` is more often a URL than an id.

@@ -21,20 +21,21 @@ from trace_adapters.profiles.ledger import Ledger
 @dataclass(frozen=True)
 class Converted:
     runs: pa.Table
+    failed: pa.Table  # jobs with a call that never ran
     ledger: Ledger
     findings: Counter[str]
 
 
 def convert(infers_edges: bool, has_steps_times: bool, batch: Batch) -> Converted:
     ledger, findings = Ledger(), Counter[str]()
-    runs = _sound_runs(_as_runs(batch), ledger)
+    runs, failed = _sound_runs(_as_runs(batch), ledger)
     if {"request", "time"} <= set(batch.calls.column_names) and runs.num_rows:
         if "parents" in runs.column_names:
             findings[CONTRADICTED] = _contradicted_edges(runs, has_steps_times)
         elif infers_edges and len(batch.firsts) < len(batch.rows):
             runs, findings[THINNED] = _with_inferred_edges(runs)
             ledger.repair("inferred edges between wide stages, left out", findings[THINNED])
-    return Converted(runs, ledger, +findings)
+    return Converted(runs, failed, ledger, +findings)
 
 
 def resolution_of(times: Ints) -> int:
@@ -79,6 +80,10 @@ def _as_runs(batch: Batch) -> pa.Table:
         runs["observed_latency"] = whole_microseconds(calls["observed-latency"].to_numpy())
     if "app" in given:
         runs["app"] = calls["app"].cast(pa.string())
+    if "failed" in given:
+        runs["outcome"] = calls["failed"]
+    if "machine" in given:  # a spreadsheet writes 3.0 for 3, in a column with blanks
+        runs["machine"] = pc.replace_substring_regex(calls["machine"].cast(pa.string()), r"^(\d+)[.,]0$", r"\1")
     return pa.table(runs | {name: calls[name] for name in ("cold", "environment") if name in given})
 
 
@@ -88,8 +93,17 @@ def _or_own_id(ids: pa.ChunkedArray, rows: Ints) -> pa.Array:
     return ids.combine_chunks()
 
 
-def _sound_runs(runs: pa.Table, ledger: Ledger) -> pa.Table:
+def _sound_runs(runs: pa.Table, ledger: Ledger) -> tuple[pa.Table, pa.Table]:
+    """Also returns the jobs that are observations only."""
     sieve = JobSieve(runs, ledger)
+    failed = runs.slice(0, 0)
+    if "outcome" in runs.column_names:
+        sieve.drop("rows of requests with a blank time", runs["start"].is_null().to_numpy())
+        sieve.drop("rows of requests with a blank function or duration", runs["family"].is_null().to_numpy())
+        outcome, is_sound = runs["outcome"].to_numpy(), sieve.kept.copy()
+        never_ran = (outcome == "refused") | ((outcome != "ok") & ~(runs["duration"].to_numpy() > 0))
+        sieve.drop("rows of requests that failed without running, kept only as observations", never_ran)
+        failed = runs.filter(is_sound & ~sieve.kept)
     blank = runs["family"].is_null().to_numpy() | runs["duration"].is_null().to_numpy()
     sieve.drop("rows of requests with a blank function or duration", blank)
     sieve.drop("rows of requests with a blank time", runs["start"].is_null().to_numpy())
@@ -97,7 +111,7 @@ def _sound_runs(runs: pa.Table, ledger: Ledger) -> pa.Table:
     if "parents" in runs.column_names:
         sieve.drop_broken_graphs()
     ledger.read, ledger.kept = runs.num_rows, int(sieve.kept.sum())
-    return runs if ledger.kept == ledger.read else runs.filter(sieve.kept)
+    return runs if ledger.kept == ledger.read else runs.filter(sieve.kept), failed
 
 
 def _contradicted_edges(runs: pa.Table, has_steps_times: bool) -> int:

@@ -13,7 +13,7 @@ from trace_adapters.logs.roles import likely_roles
 from trace_adapters.logs.telltales import telltale_rows
 
 # A few values fill each of these columns.
-REPETITIVE = {"function", "app", "environment"}
+REPETITIVE = {"function", "app", "environment", "machine"}
 SAMPLE_ROWS = 100_000
 
 

@@ -47,6 +47,7 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
             if not durations.all():
                 longest_stand_in = max(longest_stand_in, resolution // 2)
             profile.add_runs(done.runs, resolution)
+            profile.add_failed_jobs(done.failed)
             profile.ledger.absorb(done.ledger)
             findings += done.findings
             advance(done.ledger.read)

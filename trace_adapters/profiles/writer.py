@@ -23,7 +23,7 @@ from trace_adapters.profiles.dags import Workflow, WorkflowSample, workflow_tabl
 from trace_adapters.profiles.families import FamilyTally, complete
 from trace_adapters.profiles.ledger import Ledger
 
-_REPETITIVE = ["family", "app", "environment", "memory", "calls", "minute"]
+_REPETITIVE = ["family", "app", "environment", "machine", "outcome", "memory", "calls", "minute"]
 
 
 class ProfileWriter:
@@ -39,7 +39,7 @@ class ProfileWriter:
         self._sample = WorkflowSample()
         self._digest = hashlib.sha256()
         self._tally: FamilyTally | None = None
-        self._parts = self._jobs = self._edges = 0
+        self._parts = self._failed_parts = self._jobs = self._edges = 0
 
     def expect_runs(self, count: float) -> None:
         """A rough figure, which sets how finely the runs are split to bound memory."""
@@ -79,6 +79,13 @@ class ProfileWriter:
             job, job_ids = encode(table["job"])
             self._tally.add(table, job)
             self._jobs += len(job_ids)
+
+    def add_failed_jobs(self, calls: pa.Table) -> None:
+        """Whole jobs that are observations only, since some of their calls never ran. They have a run's columns."""
+        if calls.num_rows:
+            (self._folder / "failed").mkdir(exist_ok=True)
+            FORMAT.write_table(self._folder / "failed" / f"part-{self._failed_parts:06}.parquet", decoded(calls))
+            self._failed_parts += 1
 
     def add_counts(self, counts: pa.Table) -> None:
         """Add rows of `family`, `minute` and `calls`."""
@@ -137,7 +144,8 @@ class ProfileWriter:
         path = self._folder / kind / f"part-{self._parts:06}.parquet"
         with ThreadPoolExecutor(1) as beside:
             written = beside.submit(FORMAT.write_table, path, decoded(table), use_dictionary=_REPETITIVE)
-            self._digest.update(table_digest(table).encode())
+            # Outcomes stay out of the hash, by which earlier instances know their profile.
+            self._digest.update(table_digest(table.select([c for c in table.column_names if c != "outcome"])).encode())
             yield
             written.result()
         self._parts += 1

@@ -26,6 +26,7 @@ from trace_adapters.spans.trees import build_trees
 from trace_adapters.spill import Spill, stable_hashes
 
 _BATCH = 50_000
+_OBSERVED = ("cold", "environment", "outcome")
 # Low, since each span becomes Python objects while its bucket is converted.
 _BYTES_PER_SPAN, _BYTES_PER_PACKED_SPAN = 100, 15
 
@@ -47,12 +48,12 @@ def read(layout: Format, ingestion: Ingestion, options: Options) -> None:
         counts["files_without_spans"] += named.num_rows == 0
         if named.num_rows:
             by_trace.add(named, stable_hashes(named["trace"]))
-            counts.update({name: named.num_rows - named[name].null_count for name in ("cold", "environment")})
+            counts.update({name: named.num_rows - named[name].null_count for name in _OBSERVED})
     if counts["files_without_spans"] == len(files):
         raise ColdchainError(f"{ingestion.wrong_source(layout.description)} {WAYS_ON}")
     if counts["files_without_spans"]:
         warn(f"No spans of this format are in {counts['files_without_spans']:,} of the {len(files):,} files.")
-    unobserved = [name for name in ("cold", "environment") if not counts.pop(name)]
+    unobserved = [name for name in _OBSERVED if not counts.pop(name)]
     profile.origins |= {"duration": "inferred", "parents": "inferred", "cpu": "inferred"}
     profile.expect_runs(expected)
     with progress.stage("Converting traces", by_trace.buckets) as advance:
@@ -82,7 +83,7 @@ def _read_spans(layout: Format, file: SourceFile) -> tuple[pa.Table, Counter[str
 def _convert(table: pa.Table) -> tuple[pa.Table, Ledger, Counter[str]]:
     ledger, counts = Ledger(), Counter[str]()
     pieces: list[Piece] = []
-    traces, sizes = [], []
+    traces, sizes, outcomes = [], [], []
     spans = (Span(*row) for row in zip(*(column.to_pylist() for column in table.sort_by("trace").columns), strict=True))
     for trace, members in groupby(spans, lambda span: span.trace):
         if roots := build_trees(list(members), ledger):
@@ -91,7 +92,9 @@ def _convert(table: pa.Table) -> tuple[pa.Table, Ledger, Counter[str]]:
             pieces += graph.pieces
             traces.append(trace)
             sizes.append(len(graph.pieces))
-    return _as_runs(pieces, traces, sizes), ledger, counts
+            # A failure that the root does not show was handled, so it is the first task that has the trace's.
+            outcomes += [roots[0].outcome or "ok", *["ok"] * (len(graph.pieces) - 1)]
+    return _as_runs(pieces, traces, sizes).append_column("outcome", pa.array(outcomes, pa.string())), ledger, counts
 
 
 def _as_runs(pieces: list[Piece], traces: list[str], sizes: list[int]) -> pa.Table:

@@ -10,6 +10,7 @@ from coldchain.errors import ColdchainError
 
 Row = tuple[Any, ...]
 _UNKNOWN = "unknown"
+_HTTP_FAILURES = {"408": "timeout", "504": "timeout", "429": "refused"}
 _OTLP_KINDS = {"2": "server", "3": "client", "4": "producer", "5": "consumer"}
 
 
@@ -39,7 +40,15 @@ def _row(
         *(start or None, duration, follows),
         *(None if cold is None else str(cold).lower() == "true", None if environment is None else str(environment)),
         *(str(function) if function else None, _mebibytes(tags.get("faas.max_memory")), links),
+        _failure(tags),
     )
+
+
+def _failure(tags: Mapping[str, Any]) -> str | None:
+    code = str(tags.get("http.response.status_code") or tags.get("http.status_code"))
+    # Zipkin's tag holds the error's message, and Jaeger's a flag.
+    is_marked = str(tags.get("error", False)).lower() != "false" or tags.get("otel.status_code") == "ERROR"
+    return _HTTP_FAILURES.get(code) or ("error" if is_marked else None)
 
 
 def _id(value: Any) -> str | None:
@@ -62,6 +71,8 @@ def _otlp(resource: dict[str, Any]) -> Iterator[Row]:
             kind = str(span.get("kind", "")).removeprefix("SPAN_KIND_")
             ids = span.get("traceId"), span.get("spanId"), span.get("parentSpanId")
             times, tags = (start, end - start if end else None), common | _otlp_attributes(span)
+            if (span.get("status") or {}).get("code") in (2, "STATUS_CODE_ERROR"):
+                tags["error"] = True
             names, links = (common.get("service.name"), span.get("name")), len(span.get("links") or ())
             yield _row(ids, *names, _OTLP_KINDS.get(kind, kind), times, False, tags, links)
 

@@ -14,6 +14,7 @@ SCHEMA = pa.schema(
         "function": pa.string(),
         "memory": pa.int64(),
         "links": pa.int64(),
+        "outcome": pa.string(),
     }
 )
 
@@ -36,6 +37,7 @@ class Span:
     function: str | None  # its name, if it runs on a FaaS platform
     memory: int | None  # MiB
     links: int  # to spans other than its parent
+    outcome: str | None = None  # if it failed: error, timeout or refused
     children: "list[Span]" = field(default_factory=list)
 
     @property

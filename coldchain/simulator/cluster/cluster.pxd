@@ -30,7 +30,7 @@ cdef class Cluster:
     cdef Lines lines, seated, queued
     cdef int last_seated, in_flight, unseated
     cdef int64_t limit
-    cdef bint can_fail, has_events, notes_seats, announces_setups, may_withdraw
+    cdef bint can_fail, has_events, notes_seats, announces_setups, may_withdraw, has_evicted
     cdef readonly bint is_predictable, notes_places, has_own_setups
     cdef readonly int peak_in_flight, cold_starts, conversions
 

@@ -47,6 +47,7 @@ class Cluster:
         self.is_predictable = not (varies or self.can_fail or self.has_events) and platform.concurrency.max() == 1
 
     def reset(self, first_arrival: int, notes_places: bool) -> None:
+        self.has_evicted = False  # to make room for the next new environment
         self.tasks.reset(first_arrival)
         self.timers.clear()
         self.setups.reset()
@@ -135,6 +136,10 @@ class Cluster:
         expected = self.environments.by_pool[pool].setup if setup < 0 else setup
         self.has_own_setups |= setup >= 0
         setup = self.setups.drawn(pool) if setup < 0 and self.setups.spreads else expected
+        if self.has_evicted:
+            setup += self.environments.eviction_time[pool]
+            expected += self.environments.eviction_time[pool]
+            self.has_evicted = False
         is_shared = self.setups.has_lanes and setup > 0 and self.setups.are_shared_on(machine)
         slot = self.environments.add(pool, machine, NEVER if is_shared else self.tasks.now + setup, permanent)
         self.environments.by_slot[slot].expected_ready = self.tasks.now + expected

@@ -28,7 +28,7 @@ cdef class Environments:
     cdef Vacancies vacancies
     cdef Preference preference
     cdef dict permanent_homes
-    cdef int64_t[::1] usual_minimum
+    cdef int64_t[::1] eviction_time, home, usual_minimum
     cdef unsigned char[::1] has_scheduled_minimum
     cdef readonly object seed
     cdef bint offers_unready

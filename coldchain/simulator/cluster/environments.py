@@ -78,6 +78,8 @@ class Environments:
             table["scale_every"] = np.where(platform.scale_every == NEVER, 0, platform.scale_every)
             table["refill"] = table["scale_every"] * (platform.scale_burst - 1)
         self.by_pool = as_rows(PoolFields, table)
+        self.eviction_time: memoryview = view(platform.eviction_time, np.int64)
+        self.home: memoryview = view(platform.home, np.int64)
         self.usual_minimum: memoryview = view(platform.minimum, np.int64)
         self.has_scheduled_minimum: memoryview = view(platform.timetable.subjects(MINIMUM, pools), np.uint8)
         self.permanent_homes: dict[tuple[int, int], int] = {}  # how many each pool has on each machine

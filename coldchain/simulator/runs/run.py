@@ -21,7 +21,12 @@ from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.platform.what_if import with_changed_families
 from coldchain.results.blame import BlameGauge
 from coldchain.results.breakdown import MOST_BLAMED, Details, Tables
-from coldchain.results.caveats import warn_of_long_calls, warn_of_service_limits, warn_of_workload
+from coldchain.results.caveats import (
+    warn_of_long_calls,
+    warn_of_service_limits,
+    warn_of_unmeasured_load,
+    warn_of_workload,
+)
 from coldchain.results.demand import Demand
 from coldchain.results.meter import Gauge, LastReading, Meter, Reading, WindowReader
 from coldchain.results.metrics import Metrics, Row
@@ -64,6 +69,7 @@ class Simulator:
         arriving, window = self._first_window()
         self.platform = ResolvedPlatform.of(setting.platform, workload, Instance(window.columns, workload.header))
         warn_of_workload(workload.header, self.platform)
+        warn_of_unmeasured_load(workload.census, self.platform)
         start = self._start_at(arriving, window, self.platform)
         self._start: _Start | None = start
         self.demand = start.demand  # whole, once a policy has run

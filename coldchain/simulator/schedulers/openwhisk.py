@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coldchain.arrays import blank, view
+from coldchain.arrays import Ints, blank, view
 from coldchain.results.states import QUEUED
 from coldchain.simulator.cluster.cluster import Cluster
 from coldchain.simulator.cluster.machines import MemoryIndex
@@ -30,7 +30,7 @@ class PaperOpenWhisk(Scheduler):
 
     def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
         Scheduler.__init__(self, cluster, knowledge)
-        routes = self.draw_routes(self.environments.seed, self.tasks.pools, self.machines.count)
+        routes = self.draw_routes(self.environments.seed, np.asarray(self.environments.home), self.machines.count)
         self.home: memoryview = view(routes.home, np.int32)
         self.step: memoryview = view(routes.step, np.int32)
         self.walks: Walks = Walks(routes, _NEAR)
@@ -46,8 +46,8 @@ class PaperOpenWhisk(Scheduler):
         self.reroutes = False
         self.let_through = 0  # calls that count towards the limit
 
-    def draw_routes(self, seed: int, pools: int, machines: int) -> Routes:
-        return paper_routes(seed, pools, machines)
+    def draw_routes(self, seed: int, homes: Ints, machines: int) -> Routes:
+        return paper_routes(seed, homes, machines)
 
     def join(self, task: int) -> None:
         self.tasks.row[task].state = QUEUED
@@ -222,6 +222,7 @@ class PaperOpenWhisk(Scheduler):
         if slot >= 0 or not (has_room and self.environments.may_grow(pool)):
             return slot
         if self.machines.unused.of(machine) < need:
+            self.cluster.has_evicted = True
             self.evict(machine, pool)
         return self.cluster.create(pool, machine)
 
@@ -270,8 +271,8 @@ class OpenWhisk(PaperOpenWhisk):
         self.dispatched: memoryview = blank(self.environments.slots, np.int64)
         self.idle: memoryview = blank(self.environments.slots, np.int32)
 
-    def draw_routes(self, seed: int, pools: int, machines: int) -> Routes:
-        return hashed_routes(seed, pools, machines)
+    def draw_routes(self, seed: int, homes: Ints, machines: int) -> Routes:
+        return hashed_routes(seed, homes, machines)
 
     def route(self, task: int) -> None:
         pool = self.tasks.row[task].pool

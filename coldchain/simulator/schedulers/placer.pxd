@@ -25,6 +25,7 @@ cdef class Placer:
     cdef int find_or_create(self, int pool) except -2
     @cython.locals(is_soon=bint)
     cdef int worth_waiting_for(self, int pool) noexcept
+    @cython.locals(need=int64_t)
     cdef bint may_create(self, int pool) noexcept
     cdef int machine_for(self, int pool) except -1
     cdef bint clear_on(self, int machine, int pool) except -1

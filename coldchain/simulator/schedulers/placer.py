@@ -37,20 +37,21 @@ class Placer:
 
     def may_create(self, pool: int) -> bool:
         """For a task."""
-        return self.machines.room.largest >= self.environments.by_pool[
-            pool
-        ].memory and self.environments.may_grow_on_demand(pool)
+        need = self.environments.by_pool[pool].memory
+        return self.machines.room.largest >= need and self.environments.may_grow_on_demand(pool)
 
     def machine_for(self, pool: int) -> int:
         """One with the unused memory, after evictions if need be. At least one has the room."""
         if self.machines.unused.largest >= self.environments.by_pool[pool].memory:
             return self.placement.choose(pool)
+        self.cluster.has_evicted = True
         return self.eviction.make_room(pool)
 
     def clear_on(self, machine: int, pool: int) -> bool:
         """Evict there if need be. Returns whether the pool's memory is then unused."""
         need = self.environments.by_pool[pool].memory
         if self.machines.unused.of(machine) < need <= self.machines.room.of(machine):
+            self.cluster.has_evicted = True
             self.eviction.make_room_on(machine, pool)
         return self.machines.unused.of(machine) >= need
 

@@ -19,18 +19,20 @@ class Routes:
         return self.rng.integers(self.machines, size=tasks, dtype=np.int32)
 
 
-def paper_routes(seed: int, pools: int, machines: int) -> Routes:
-    rng = np.random.default_rng(seed)
+def paper_routes(seed: int, homes: Ints, machines: int) -> Routes:
+    """`homes` are by pool, and -1 where the platform gives none."""
+    rng, pools = np.random.default_rng(seed), len(homes)
     steps = np.arange(1, machines + 1)
     coprime = steps[np.gcd(steps, machines) == 1]
     home, step = rng.integers(machines, size=pools), rng.choice(coprime, pools)
-    return Routes(home, step, machines, rng)
+    return Routes(np.where(homes < 0, home, homes % machines), step, machines, rng)
 
 
-def hashed_routes(seed: int, pools: int, machines: int) -> Routes:
+def hashed_routes(seed: int, homes: Ints, machines: int) -> Routes:
     """One hash gives both home and step. It is drawn, since traces hide the names that OpenWhisk would hash."""
     rng = np.random.default_rng(seed)
-    hashes = rng.integers(2**31, size=pools)
+    hashes = rng.integers(2**31, size=len(homes))
+    hashes = np.where(homes < 0, hashes, hashes - hashes % machines + homes % machines)
     steps = pairwise_coprime_steps(machines)
     return Routes(hashes % machines, steps[hashes % len(steps)], machines, rng)
 
