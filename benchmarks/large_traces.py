@@ -1,5 +1,6 @@
-"""Ingest's time and memory as traces grow. The large inputs are made on the fly."""
+"""Ingest's time and memory as traces grow. The large inputs are made on the fly. Name adapters to run only those."""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from pyarrow import csv
 
 import coldchain
 from benchmarks.measuring import in_new_process, peak_bytes, timed, traces
+from tests.support.logs import poisson_calls
+from tests.support.made_up_traces import call_graphs, huawei_tables
 
 BARE = csv.WriteOptions(include_header=False, quoting_style="none")
 
@@ -58,6 +61,26 @@ def alibaba(folder, millions):
             csv.write_csv(pa.table(columns, list("abcdefghi")), file, BARE)
 
 
+def alibaba_calls(folder, millions):
+    for block in range(millions):
+        _write(call_graphs(100_000, first=100_000 * block), folder / f"CallGraph_{block}.csv")
+
+
+def huawei(folder, millions):
+    """A million requests, again and again, later and in other pods."""
+    calls = poisson_calls(1000, 1_000_000, families=500, duration=100_000)
+    run = coldchain.schedule(calls, platform={"environments": {"concurrency": 4, "keep_alive": "5s"}}, policy="fifo")
+    for block in range(millions):
+        requests, cold_starts = huawei_tables(run, first=1_000_000 * block)
+        requests[["time_worker", "time_frontend"]] += 1000 * block
+        _write(requests, folder / f"requests_{block}.csv")
+        _write(cold_starts.assign(time=cold_starts["time"] + 1000 * block), folder / f"cold_starts_{block}.csv")
+
+
+def _write(frame, path):
+    csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), path, csv.WriteOptions(quoting_style="none"))
+
+
 def dense_azure(folder, functions):
     """A day in which every function is called in most minutes, which is denser than the real trace."""
     rng = np.random.default_rng(0)
@@ -89,12 +112,16 @@ if __name__ == "__main__":
         ("google-2011", google, (1, 10)),
         ("alibaba-2018", alibaba, (2, 14)),
         ("azure-2019", dense_azure, (5000, 50_000)),
+        ("alibaba-calls", alibaba_calls, (2, 20)),
+        ("huawei-2025", huawei, (2, 20)),
     ):
+        if sys.argv[1:] and adapter not in sys.argv[1:]:
+            continue
         results = []
         for size in sizes:
             with tempfile.TemporaryDirectory() as source:
                 write(Path(source), size)
-                results.append(min(in_new_process("large_traces", "measure", adapter, source) for _ in range(2)))
+                results.append(in_new_process("large_traces", "measure", adapter, source))
         (time, memory, _), (large_time, large_memory, runs) = results
         print(
             f"{adapter}, {sizes[1] // sizes[0]}× the input ({runs:,} runs): {large_time / time:.1f}× the "

@@ -10,26 +10,11 @@ from coldchain.errors import ColdchainError
 from coldchain.parallel import Workers
 from trace_adapters.options import Options
 from trace_adapters.profiles.writer import ProfileWriter
+from trace_adapters.registry import likely_adapter
 from trace_adapters.sources.base import Source, SourceFile
 from trace_adapters.sources.streams import plain_name, unpacked
 
 Result = TypeVar("Result")
-# File names that give a trace away, for when it is handed to the wrong adapter.
-_SIGNS = {
-    "task_events": "google-2011",
-    "instance_events": "google-2019",
-    "machine_events-": "google-2019",
-    "invocations_per_function": "azure-2019",
-    "azurefunctions-dataset2019": "azure-2019",
-    "azurefunctionsinvocationtrace": "azure-2021",
-    "batch_task": "alibaba-2018",
-    ".dax": "dax",
-    "jaeger": "jaeger",
-    "zipkin": "zipkin",
-    "otlp": "otlp",
-    ".jsonl": "table",
-    ".json": "wfformat",
-}
 
 
 @dataclass(frozen=True)
@@ -56,8 +41,7 @@ class Ingestion:
         return found or (files if len(files) == 1 else [])
 
     def wrong_source(self, expected: str) -> ColdchainError:
-        names = " ".join(file.name for file in self.source.files()).lower()
-        guess = next((adapter for sign, adapter in _SIGNS.items() if sign in names), self.name)
+        guess = likely_adapter(" ".join(file.name for file in self.source.files())) or self.name
         if guess in ("table", "wfformat") and self.name in ("otlp", "jaeger", "zipkin", "lambda"):
             guess = self.name  # these are JSON too
         advice = (

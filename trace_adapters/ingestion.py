@@ -1,6 +1,7 @@
 """Trace → profile."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 from pydantic import Field
@@ -12,31 +13,15 @@ from coldchain.files.scratch import scratch_folder
 from coldchain.keywords import with_keywords
 from coldchain.parallel import start_workers
 from coldchain.profile.model import Profile
-from trace_adapters import alibaba_2018
-from trace_adapters.adapter import Ingestion
-from trace_adapters.azure import azure_2019, azure_2021
-from trace_adapters.google import google_2011, google_2019
-from trace_adapters.logs import aws_lambda, table
+from trace_adapters.adapter import Adapter, Ingestion
 from trace_adapters.options import ReadingOptions, TraceOptions
 from trace_adapters.profiles.writer import ProfileWriter
+from trace_adapters.registry import REGISTRY
 from trace_adapters.sources.base import Source, in_encoding
 from trace_adapters.sources.folder import Folder, local_files
 from trace_adapters.sources.frame import FrameSource
-from trace_adapters.spans import adapters as spans
-from trace_adapters.workflows import dax, wfformat
 
-ADAPTERS = {
-    "google-2011": google_2011.ADAPTER,
-    "google-2019": google_2019.ADAPTER,
-    "azure-2019": azure_2019.ADAPTER,
-    "azure-2021": azure_2021.ADAPTER,
-    "alibaba-2018": alibaba_2018.ADAPTER,
-    "wfformat": wfformat.ADAPTER,
-    "dax": dax.ADAPTER,
-    "table": table.ADAPTER,
-    "lambda": aws_lambda.ADAPTER,
-    **spans.ADAPTERS,
-}
+ADAPTERS: dict[str, Adapter] = {name: resolve_name(f"trace_adapters.{place}") for name, (place, _) in REGISTRY.items()}
 
 
 class IngestArguments(TraceOptions):
@@ -62,7 +47,7 @@ def ingest(given: IngestArguments) -> Profile:
         if chosen.public_source is None:
             raise ColdchainError(f"{name} has no public bucket. Give the folder or file that holds it.")
         source = chosen.public_source(settings)
-    if isinstance(source, pd.DataFrame) and chosen is not table.ADAPTER:
+    if isinstance(source, pd.DataFrame) and name != "table":
         raise ColdchainError(f"{name} reads files. A DataFrame with a row per call goes to the adapter `table`.")
     require_free(output, "profile", [*local_files(source), *local_files(given.usage)])
     require_replaceable(output)

@@ -48,15 +48,9 @@ class AlibabaOptions(Options):
     machine_memory: MachineMemory = "64GiB"
 
 
-class GoogleOptions(Options):
-    parts: Annotated[str | int | None, Help("Google: the parts to read, like 0-9.", _TRACE, "A-B")] = None
-    window: Annotated[str | None, Help("Google: a range of trace time, like 2h-6h.", _TRACE)] = None
-    machine_memory: MachineMemory = "64GiB"
-    machine_cores: Annotated[
-        float, Field(gt=0, le=limits.CORES), Help("Google: the largest machine's cores. Default 32.", _TRACE)
-    ] = 32
-    memory_from: Annotated[Literal["requests", "usage"], Help("Google: requests (default) or usage.", _TRACE)] = (
-        "requests"
+class WindowOptions(Options):
+    window: Annotated[str | None, Help("Google, alibaba-calls, Huawei: a range of trace time, like 2h-6h.", _TRACE)] = (
+        None
     )
 
     def time_window(self) -> tuple[int, int] | None:
@@ -66,6 +60,23 @@ class GoogleOptions(Options):
         if start == end:
             raise ColdchainError(f"window: {self.window} is a moment. Give a range of trace time, like 2h-6h.")
         return start, end
+
+
+class HuaweiOptions(WindowOptions):
+    region: Annotated[
+        str | None, Field(pattern="^[Rr][1-5]$"), Help("huawei-2025: R1 to R5, if the source has several.", _TRACE)
+    ] = None
+
+
+class GoogleOptions(WindowOptions):
+    parts: Annotated[str | int | None, Help("Google: the parts to read, like 0-9.", _TRACE, "A-B")] = None
+    machine_memory: MachineMemory = "64GiB"
+    machine_cores: Annotated[
+        float, Field(gt=0, le=limits.CORES), Help("Google: the largest machine's cores. Default 32.", _TRACE)
+    ] = 32
+    memory_from: Annotated[Literal["requests", "usage"], Help("Google: requests (default) or usage.", _TRACE)] = (
+        "requests"
+    )
 
 
 class Options2011(GoogleOptions):
@@ -129,5 +140,5 @@ class ReadingOptions(Strict):
     workers: Annotated[int | None, WORKERS_HELP] = None
 
 
-class TraceOptions(ReadingOptions, TableOptions, Azure2019Options, Options2019, Options2011):
+class TraceOptions(ReadingOptions, TableOptions, Azure2019Options, Options2019, Options2011, HuaweiOptions):
     """All of them. Each adapter refuses those of the others."""

@@ -13,16 +13,20 @@ FAILED_CALLS, SEQUENCES, MIXED_METRICS = "failed_calls", "records_of_sequences",
 TIMELESS, IN_1970, COARSE_CLOCK = "calls_with_no_time", "times_in_1970", "seconds_between_clock_ticks"
 ROUNDED_TO_ZERO, ESTIMATED_SETUPS = "ms_given_to_durations_of_0", "setups_estimated"
 HIDDEN_SETUPS, NO_SETUPS = "cold_starts_not_located", "files_with_no_cold_start_field"
-LARGE_JOBS_DROPPED = "share_of_large_jobs_dropped"
+LARGE_JOBS_DROPPED, LARGE_TRACES_THINNED = "share_of_large_jobs_dropped", "share_of_large_traces_rows_dropped"
 # Like the ledger, these say how a trace was read. They stay out of its hash, by which earlier instances know it.
 OF_THE_READING = {
     *(PARTIAL, REPEATED, SAMPLED, FAILED_CALLS, SEQUENCES, MIXED_METRICS, TIMELESS, IN_1970, COARSE_CLOCK),
-    *(ROUNDED_TO_ZERO, ESTIMATED_SETUPS, HIDDEN_SETUPS, NO_SETUPS, LARGE_JOBS_DROPPED),
+    *(ROUNDED_TO_ZERO, ESTIMATED_SETUPS, HIDDEN_SETUPS, NO_SETUPS, LARGE_JOBS_DROPPED, LARGE_TRACES_THINNED),
 }
 _DOUBTS = {
     LARGE_JOBS_DROPPED: (
         "{:.0%} of the trace's jobs of 100 tasks or more were dropped, far more than of the others, since it cuts the "
         "names that list their edges. So large DAGs are too rare here, and tails too short."
+    ),
+    LARGE_TRACES_THINNED: (
+        "What was dropped is mostly from large traces: {:.0%} of the rows of those with 100 or more. So large DAGs "
+        "are too rare or too small here, and tails too short."
     ),
     UNMATCHED: (
         "Shards seem to be missing: {:.0%} of the finishes have no schedule to match. Shards are in no time order, "

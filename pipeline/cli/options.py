@@ -10,6 +10,7 @@ from coldchain.strict import Strict
 from generators.recipe import JOBS, Recipe
 from pipeline.cli.flags import Flags, flag
 from trace_adapters.options import SCHEDULER_HELP, WORKERS_HELP, TraceOptions
+from trace_adapters.registry import REGISTRY
 
 AsJson = Annotated[bool, flag("Print one JSON document and nothing else.", "--json")]
 Seed = Annotated[int, flag("Fixes every random choice. Default 0.")]
@@ -17,10 +18,7 @@ Scheduler = Annotated[str | None, flag(SCHEDULER_HELP.text, metavar=SCHEDULER_HE
 WorkerCount = Annotated[int | None, flag(WORKERS_HELP.text)]
 Adapter = Annotated[
     str,
-    typer.Argument(
-        help="google-2011, google-2019, azure-2019, azure-2021, alibaba-2018, wfformat, dax, "
-        "table, lambda, otlp, jaeger or zipkin."
-    ),
+    typer.Argument(help=f"One of {', '.join(REGISTRY)}."),
 ]
 Source = Annotated[
     str | None, typer.Argument(help="A folder, a file or gs://BUCKET. Default: the trace's public bucket.")

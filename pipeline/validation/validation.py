@@ -28,7 +28,7 @@ from pipeline.validation.comparison import FIGURES, Validation, observed_figures
 from pipeline.validation.own_replay import apparent_users
 from pipeline.validation.prediction import Prediction, own_policy, predict
 from pipeline.validation.replays import replayed
-from trace_adapters.spans.adapters import ADAPTERS as SPAN_ADAPTERS
+from trace_adapters.spans.runs import ASYNCHRONOUS
 
 _WHOLE_NUMBERS = ("jobs", "p50", "p95", "p99", "cold_starts")
 
@@ -77,7 +77,8 @@ def validate(
         if latencies is None:
             latencies = observed.durations()
             notes.append("The profile has no observed latency, so its jobs' durations stand in.")
-    if source.facts.adapter in SPAN_ADAPTERS and instance is None:
+    has_spans = ASYNCHRONOUS in source.facts.findings
+    if has_spans and instance is None:
         notes.append(
             "The spans' own times are replayed, so agreement shows only that the platform adds little to them."
         )
@@ -101,7 +102,7 @@ def validate(
             notes.append("The predicted details also count jobs that ended after the log's span.")
         result = replace(result, **_both_sides(observed_breakdown(source, by, every, blame), prediction))
     if result.far:
-        advice = ": try coldchain calibrate" if observed.has_cold or source.facts.adapter not in SPAN_ADAPTERS else ""
+        advice = ": try coldchain calibrate" if observed.has_cold or not has_spans else ""
         if clients := None if chosen.users else apparent_users(source, observed):
             advice = f": the log looks like a closed loop, so try [clients] with users = {clients['users']}"
         warn(f"{result.finding()} This platform does not describe that system{advice}.")

@@ -35,6 +35,7 @@ class ProfileWriter:
         self.links = LINKS.empty_table()
         self.workflows: Counter[Workflow] = Counter()
         self.families: pd.DataFrame | None = None  # set by an adapter that has counts in place of runs
+        self.setups: pd.Series[float] | None = None  # by family, if more were measured than the runs show
         self._folder, self._scratch = folder, scratch
         self._sample = WorkflowSample()
         self._digest = hashlib.sha256()
@@ -102,6 +103,8 @@ class ProfileWriter:
             )
         families = self._tally.finish() if self._tally else self.families
         assert families is not None
+        if self.setups is not None:
+            families["setup"] = families["family"].map(self.setups)
         if not (families["memory"] > 0).any() and "used_memory" not in families:
             self.origins["memory"] = "synthesized"
         families = complete(families, default_memory, ledger)

@@ -16,7 +16,7 @@ _INDEX_TITLE = re.compile(r"|index|unnamed_0(_\d+)?|row|level_0")
 
 @dataclass(frozen=True)
 class Layout:
-    """The publisher's columns in order, and some that hold only numbers."""
+    """The publisher's columns in order, and some that hold only numbers. With none of those, it needs a header."""
 
     titles: Sequence[str]
     numeric: Sequence[str]

@@ -4,13 +4,11 @@ from collections import Counter
 from functools import partial
 from itertools import groupby, islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coldchain import progress
 from coldchain.errors import ColdchainError, warn
-from coldchain.instance.columns import WAITING
 from coldchain.profile.doubts import IN_1970
 from trace_adapters.adapter import Adapter, Ingestion
 from trace_adapters.logs.clocks import clock_doubts
@@ -20,7 +18,7 @@ from trace_adapters.sources.base import SourceFile
 from trace_adapters.sources.documents import json_objects
 from trace_adapters.sources.streams import plain_name
 from trace_adapters.spans.formats import FORMATS, WAYS_ON, Format
-from trace_adapters.spans.graphs import Piece, TraceGraph
+from trace_adapters.spans.runs import ORIGINS, TraceRuns
 from trace_adapters.spans.span import SCHEMA, Span
 from trace_adapters.spans.trees import build_trees
 from trace_adapters.spill import Spill, stable_hashes
@@ -54,7 +52,7 @@ def read(layout: Format, ingestion: Ingestion, options: Options) -> None:
     if counts["files_without_spans"]:
         warn(f"No spans of this format are in {counts['files_without_spans']:,} of the {len(files):,} files.")
     unobserved = [name for name in _OBSERVED if not counts.pop(name)]
-    profile.origins |= {"duration": "inferred", "parents": "inferred", "cpu": "inferred"}
+    profile.origins |= ORIGINS
     profile.expect_runs(expected)
     with progress.stage("Converting traces", by_trace.buckets) as advance:
         for runs, ledger, found_in_bucket in ingestion.workers.map(_convert, by_trace, ahead=1):
@@ -81,45 +79,14 @@ def _read_spans(layout: Format, file: SourceFile) -> tuple[pa.Table, Counter[str
 
 
 def _convert(table: pa.Table) -> tuple[pa.Table, Ledger, Counter[str]]:
-    ledger, counts = Ledger(), Counter[str]()
-    pieces: list[Piece] = []
-    traces, sizes, outcomes = [], [], []
+    ledger, runs = Ledger(), TraceRuns()
     spans = (Span(*row) for row in zip(*(column.to_pylist() for column in table.sort_by("trace").columns), strict=True))
     for trace, members in groupby(spans, lambda span: span.trace):
         if roots := build_trees(list(members), ledger):
-            graph = TraceGraph(roots)
-            counts.update(calls=graph.calls, asynchronous_spans=graph.asynchronous)
-            pieces += graph.pieces
-            traces.append(trace)
-            sizes.append(len(graph.pieces))
-            # A failure that the root does not show was handled, so it is the first task that has the trace's.
-            outcomes += [roots[0].outcome or "ok", *["ok"] * (len(graph.pieces) - 1)]
-    return _as_runs(pieces, traces, sizes).append_column("outcome", pa.array(outcomes, pa.string())), ledger, counts
+            runs.add(trace, roots)
+    return runs.table(), ledger, runs.counts
 
 
-def _as_runs(pieces: list[Piece], traces: list[str], sizes: list[int]) -> pa.Table:
-    job = np.repeat(np.arange(len(traces)), sizes)
-    first = np.searchsorted(job, np.arange(len(traces)))
-    start, end = (np.array([getattr(piece, name) for piece in pieces], np.int64) for name in ("start", "end"))
-    submit, task = np.minimum.reduceat(start, first)[job], np.arange(len(job)) - first[job]
-    waits = np.array([piece.family == WAITING for piece in pieces], bool)
-    return pa.table(
-        {
-            "job": pa.array(traces, pa.string()).take(job),
-            "task": task,
-            "family": pa.array([piece.family for piece in pieces], pa.string()),
-            "submit": submit,
-            "start": start,
-            "duration": end - start,
-            "memory": pa.array([piece.memory for piece in pieces], pa.int64()),
-            "parents": pa.array([piece.parents for piece in pieces], pa.list_(pa.int64())),
-            "cpu": np.where(waits, 0.0, 1.0),
-            # The whole trace's, on its first task.
-            "observed_latency": pa.array(np.maximum.reduceat(end, first)[job] - start, mask=task > 0),
-            "cold": pa.array([piece.cold for piece in pieces], pa.bool_()),
-            "environment": pa.array([piece.environment for piece in pieces], pa.string()),
-        }
-    )
-
-
-ADAPTERS = {name: Adapter(partial(read, layout), Options, "The user's own spans") for name, layout in FORMATS.items()}
+OTLP, JAEGER, ZIPKIN = (
+    Adapter(partial(read, FORMATS[name]), Options, "The user's own spans") for name in ("otlp", "jaeger", "zipkin")
+)

@@ -117,7 +117,7 @@ class TraceGraph:
 
 def _family(span: Span) -> str:
     """On a FaaS platform, all of a function's routes share its environments."""
-    return span.function or f"{span.service}:{span.operation}"
+    return span.function or (f"{span.service}:{span.operation}" if span.operation else span.service)
 
 
 def _begins_a_call(span: Span, parent: Span) -> bool:
