@@ -2,8 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 CHECKED := build/checked
 ENGINE := $(shell find coldchain -name '*.pxd')
+# These run on the bounds-checked engine. The pinned schedules, the theory and all other tests run on the optimized one.
+ENGINE_TESTS := $(filter-out %/test_theory.py,$(wildcard tests/simulator/test_*.py))
+QUICK_TESTS := tests/platform tests/instance/test_instance.py tests/generators/test_shapes.py \
+    $(addprefix tests/simulator/test_,kernel.py rules.py metrics.py cost.py) tests/trace_adapters/test_spans.py
 
-.PHONY: demo test test-bounds lint build bench clean
+.PHONY: demo test test-quick test-bounds lint build bench clean
 
 demo: build
 	$(BIN)/coldchain demo -o out/demo
@@ -11,7 +15,11 @@ demo: build
 # Type checking and translating the engine each use one core, so they run side by side.
 test: build .venv/dev
 	$(MAKE) -j 2 lint test-bounds
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal $(addprefix --ignore ,$(ENGINE_TESTS))
+
+# A subset for while you work.
+test-quick: build .venv/dev
+	$(BIN)/pytest -q -n 2 --dist worksteal $(QUICK_TESTS)
 
 # The engine's tests on a copy that is compiled with bounds checks. Most of its functions cannot raise, so a failed
 # check reaches pytest as a warning.
@@ -21,7 +29,7 @@ test-bounds: build .venv/dev
 	find $(CHECKED) -name '*.so' -delete
 	cd $(CHECKED) && export COLDCHAIN_BOUNDSCHECK=1 && $(CURDIR)/$(BIN)/python setup.py -q build_ext --inplace && \
 	    $(CURDIR)/$(BIN)/python -m pytest -q -n 2 --dist worksteal -W error::pytest.PytestUnraisableExceptionWarning \
-	    tests/simulator --ignore tests/simulator/test_theory.py
+	    $(ENGINE_TESTS)
 
 lint: build .venv/dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """`steady` beside five other policies, on a fixed suite. Give `develop` for the seeds and functions it was made on.
 
-A scenario's figure is a geometric mean over its seeds, and the paper's whole grid is one scenario.
+A scenario's figure is a geometric mean over its seeds, and the paper's whole grid is one scenario. Give `overloaded`
+to run only the scenarios that are judged by misses.
 """
 
 import sys
@@ -15,6 +16,7 @@ import coldchain
 from benchmarks.measuring import traces
 from coldchain.parallel import start_workers
 from tests.support.baseline import CLUSTERS
+from tests.support.measurements import fitted_openwhisk
 
 RIVALS = ["fifo", "ow", "ef+wait", "rt+wait+stbr", "thrifty"]
 POLICIES = [*RIVALS, "steady"]
@@ -55,12 +57,16 @@ def platform_for(instance, load, has_cores):
     return platform
 
 
-def run_workload(job):
-    folder, name, seed = job
+def instance_of(folder, name, seed, **changes):
     profile, options = WORKLOADS[name]
     located = {key: folder / value for key, value in options.items() if key == "shapes_from"}
     source = profile if profile.startswith("bundled:") else folder / profile
-    instance = coldchain.generate(source, seed=seed, population_seed=seed, **(options | located | DEMANDS))
+    return coldchain.generate(source, seed=seed, population_seed=seed, **(options | located | DEMANDS | changes))
+
+
+def run_workload(job):
+    folder, name, seed = job
+    instance = instance_of(folder, name, seed)
     tables = []
     for load, has_cores, knowledge in product(LOADS, (False, True), KNOWLEDGE):
         platform = platform_for(instance, load, has_cores)
@@ -69,6 +75,49 @@ def run_workload(job):
         )
         tables.append(results.assign(workload=name, load=load, platform="CPU" if has_cores else "plain"))
     return pd.concat(tables)
+
+
+def limits_for(instance):
+    """Platforms that are too small for the workload, each in its own way; and the time that makes a job a miss."""
+    frame, roomy = instance.to_frame(), platform_for(instance, "light", has_cores=False)
+    unhindered = coldchain.simulate(instance, platform=roomy, policies="fifo").iloc[0]
+    slo, running = f"{2 * unhindered['p95']}us", frame["duration"].sum() / np.ptp(frame["arrival"])
+    tight, span = platform_for(instance, "heavy", has_cores=False), np.ptp(frame["arrival"])
+    half = list(range(tight["machines"][0]["count"] // 2))
+    outage = {"from": f"{span // 3}us", "until": f"{span // 2}us", "machines": half, "down": True}
+    return slo, {
+        "throttled": roomy | {"calls": {"limit": round(1.2 * running), "max_wait": 0, "retries": 2, "backoff": "1s"}},
+        "queued": roomy | {"calls": {"limit": round(1.2 * running)}, "clients": {"patience": slo}},
+        "shared setups": tight | {"machines": [tight["machines"][0] | {"setup_lanes": 2}]},
+        "outage": tight | {"events": [outage], "calls": {"retries": 1}},
+    }
+
+
+def run_overloaded(job):
+    folder, name, seed = job
+    if name in WORKLOADS:
+        instance = instance_of(folder, name, seed, tasks=20_000)
+        slo, platforms = limits_for(instance)
+    else:
+        instance, slo = coldchain.generate(folder / "60-sharding", length="1", tasks=4000, seed=seed), "30s"
+        fitted = {"extends": str(folder / "openwhisk.toml")}
+        platforms = {f"{users} users": fitted | {"clients": {"users": users, "think": "0s-1s"}} for users in (60, 90)}
+    options = {"policies": [*POLICIES, "openwhisk", "round-robin"], "slo": slo, "seed": seed, "warmup": 0.1}
+    return pd.concat(
+        coldchain.simulate(instance, platform=platform, **options).assign(workload=name, platform=kind)
+        for kind, platform in platforms.items()
+    )
+
+
+def show_overloaded(folder, stage):
+    """By misses, since a latency would reward a policy that sheds its slow jobs."""
+    coldchain.ingest(SPANS[stage][0], traces() / SPANS[stage][1], folder / "spans")
+    fitted_openwhisk(traces(), folder, folder / "openwhisk.toml")
+    names = ["Google's jobs as stages", "Span DAGs", "The fitted OpenWhisk"]
+    results = pd.concat(map(run_overloaded, product([folder], names, SEEDS[stage])))
+    misses = results.pivot_table("slo_misses", ["workload", "platform"], "policy", sort=False)
+    print("Misses under overload, in percent:")
+    print((100 * misses).round(1).to_string())
 
 
 def run_paper(job):
@@ -113,5 +162,8 @@ def show(results):
 if __name__ == "__main__":
     from benchmarks import suite  # workers find its functions under that name
 
+    stage = "develop" if "develop" in sys.argv else "report"
     with tempfile.TemporaryDirectory() as scratch:
-        show(suite.run_suite(Path(scratch), sys.argv[1] if sys.argv[1:] else "report"))
+        show_overloaded(Path(scratch), stage)
+        if "overloaded" not in sys.argv:
+            show(suite.run_suite(Path(scratch), stage))

@@ -163,13 +163,14 @@ def _ceiling_on_running(calls: pd.DataFrame) -> int | None:
     begun = (calls["placed"] + margin).to_numpy()
     running = count_open(begun, (calls["end"] - margin).to_numpy(), begun)
     has_waited = ~calls["is_cold"] & (calls["placed"] - calls["joined"] > max(_SLACK, calls["ran"].median() / 10))
-    return _common_peak(running[has_waited.to_numpy()], running)
+    # On a real server, another place is often between two calls just then.
+    return _common_peak(running[has_waited.to_numpy()], running, quantile=0.75)
 
 
-def _common_peak(telling: Ints, all_counts: Ints) -> int | None:
+def _common_peak(telling: Ints, all_counts: Ints, quantile: float = 0.5) -> int | None:
     if len(telling) < _FEW or len(all_counts) == 0:
         return None
-    peak = int(np.median(telling))
+    peak = int(np.quantile(telling, quantile))
     is_common = np.mean(telling >= np.floor(0.9 * peak)) >= _PLAINLY
     return peak if peak and is_common and np.quantile(all_counts, 0.99) <= 1.05 * peak + 1 else None
 

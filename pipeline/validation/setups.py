@@ -32,7 +32,11 @@ def _warm_excess(logs: list[Observations]) -> "pd.Series[float]":
         calls = timeline(log, 0) if log.has_environments and log.has_times else log.calls.assign(idle_for=0)
         # A call that found its environment busy may have queued, or shared its cores.
         is_plain = ~calls["cold"].fillna(False) & (calls["idle_for"] >= 0) & (calls["outcome"] == "ok")
-        samples.append(_excess(calls[is_plain]).dropna())
+        excess = _excess(calls[is_plain]).dropna()
+        if log.has_failed.any() and is_plain.mean() < 0.25:  # so busy that even these may have queued, behind failures
+            all_warm = _excess(calls[~calls["cold"].fillna(False) & (calls["outcome"] == "ok")]).dropna()
+            excess = all_warm[all_warm <= all_warm.quantile(0.1)]
+        samples.append(excess)
     return pd.concat(samples)
 
 

@@ -51,8 +51,8 @@ def openwhisk_run(traces, name, folder):
     return ingest("table", traces / "openwhisk" / f"{name}.csv", folder / name, columns=columns)
 
 
-def fitted_openwhisk(traces, folder):
+def fitted_openwhisk(traces, folder, output=None):
     """The platform that the four runs with 60 users give, and the profile of the first."""
     names = ("sharding", "round-robin", "bounded-loads", "random-forward")
     runs = [openwhisk_run(traces, f"60-{name}", folder) for name in names]
-    return calibrate(runs, platform={"machines": {"count": 8, "memory": "10GiB"}}).platform, runs[0]
+    return calibrate(runs, output, platform={"machines": {"count": 8, "memory": "10GiB"}}).platform, runs[0]
