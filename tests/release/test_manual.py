@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/**
 )
 def test_the_commands_of_each_page_work(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
-    run_page(page, lambda: request.getfixturevalue("traces"))
+    assert run_page(page, lambda: request.getfixturevalue("traces")) == []
     if page.parent.name == "tutorials":
         assert pictures_of(page) and all(Path(picture.name).exists() for picture in pictures_of(page))
 
@@ -40,6 +40,7 @@ def test_links_lead_somewhere(page):
     [
         ("realistic_instance.py", "google.parquet", "thrifty"),
         ("dags_for_another_tool.py", "workload.graphml", "500 tasks"),
+        ("sharing.py", ".", "borrowed"),
         ("own_policy.py", "least-slack/report.html", "LeastSlack+wait"),
     ],
 )
