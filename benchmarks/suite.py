@@ -81,13 +81,13 @@ def limits_for(instance):
     """Platforms that are too small for the workload, each in its own way; and the time that makes a job a miss."""
     frame, roomy = instance.to_frame(), platform_for(instance, "light", has_cores=False)
     unhindered = coldchain.simulate(instance, platform=roomy, policies="fifo").iloc[0]
-    slo, running = f"{2 * unhindered['p95']}us", frame["duration"].sum() / np.ptp(frame["arrival"])
     tight, span = platform_for(instance, "heavy", has_cores=False), np.ptp(frame["arrival"])
+    slo, running = f"{2 * unhindered['p95']}us", frame["duration"][frame["family"] != "(waiting)"].sum() / span
     half = list(range(tight["machines"][0]["count"] // 2))
     outage = {"from": f"{span // 3}us", "until": f"{span // 2}us", "machines": half, "down": True}
     return slo, {
-        "throttled": roomy | {"calls": {"limit": round(1.2 * running), "max_wait": 0, "retries": 2, "backoff": "1s"}},
-        "queued": roomy | {"calls": {"limit": round(1.2 * running)}, "clients": {"patience": slo}},
+        "throttled": roomy | {"calls": {"limit": int(1.2 * running) + 1, "max_wait": 0, "retries": 2, "backoff": "1s"}},
+        "queued": roomy | {"calls": {"limit": int(1.2 * running) + 1}, "clients": {"patience": slo}},
         "shared setups": tight | {"machines": [tight["machines"][0] | {"setup_lanes": 2}]},
         "outage": tight | {"events": [outage], "calls": {"retries": 1}},
     }

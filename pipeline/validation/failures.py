@@ -89,10 +89,8 @@ def _timeout(calls: pd.DataFrame, table: tuple[str, ...]) -> tuple[Fit, pd.Index
         return None
     time, rows = found
     untimed, ok = calls.loc[rows][lambda cut: cut["ran"].isna()], calls[calls["outcome"] == "ok"]
-    if untimed["would_run"].gt(0).any():
-        had_queued = (untimed["would_run"] < 0.9 * time).mean() > 1 - _PLAINLY
-    else:
-        had_queued = len(untimed) > 0 and (ok["latency"] - ok["ran"]).quantile(0.9) > time / 10
+    were_short = ((untimed["would_run"] > 0) & (untimed["would_run"] < 0.9 * time)).mean() > 1 - _PLAINLY
+    had_queued = were_short or (len(untimed) > 0 and (ok["latency"] - ok["ran"]).quantile(0.9) > time / 10)
     if had_queued:  # so the time counts from the sending, and not from the start
         return None
     return Fit((*table, "timeout"), typed_time(time), f"{len(rows):,} calls failed after that, and none ran on"), rows
@@ -158,10 +156,14 @@ def _ceiling_at(refused: pd.DataFrame, admitted: pd.DataFrame) -> int | None:
 
 
 def _ceiling_on_running(calls: pd.DataFrame) -> int | None:
-    calls = calls[calls["joined"].notna() & calls["ran"].notna() & calls["latency"].notna()]
+    calls = calls[calls["joined"].notna() & calls["latency"].notna()]
+    # A call whose caller gave up runs on unseen. It is taken to have waited as long as most.
+    given_up, calls = calls[calls["ran"].isna() & (calls["would_run"] > 0)], calls[calls["ran"].notna()]
+    unseen = (given_up["joined"] + (calls["placed"] - calls["joined"]).median()).to_numpy()
     margin = np.minimum(calls["ran"] / 10, MILLISECOND)  # for clocks that jitter
     begun = (calls["placed"] + margin).to_numpy()
     running = count_open(begun, (calls["end"] - margin).to_numpy(), begun)
+    running = running + count_open(unseen, unseen + given_up["would_run"].to_numpy(), begun)
     has_waited = ~calls["is_cold"] & (calls["placed"] - calls["joined"] > max(_SLACK, calls["ran"].median() / 10))
     # On a real server, another place is often between two calls just then.
     return _common_peak(running[has_waited.to_numpy()], running, quantile=0.75)

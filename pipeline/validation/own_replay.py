@@ -119,7 +119,10 @@ def apparent_users(profile: Profile, log: Observations) -> dict[str, int | str] 
     # The log lacks the jobs that were under way when it ended, so its last part tells less.
     telling = slice(users, 2 * len(arrivals) // 3)
     steady = in_flight[telling]
-    if len(steady) < 5 * users or users < 2 or steady.var() > steady.mean() / 2 or steady.mean() < users / 2:
+    if users < 2 or len(steady) < 5 * users:
+        return None
+    others = steady - 1  # that an arrival finds. With Poisson arrivals, their variance equals their mean
+    if others.mean() < (users - 1) / 3 or others.var() > others.mean() * 0.6:
         return None
     think = float(np.mean(arrivals[telling] - ends[: len(steady)]))
     return {"users": users, "think": f"0s-{typed_time(2 * think)}"}
