@@ -34,7 +34,8 @@ from pipeline.studies.cases import CaseRunner
 from pipeline.studies.definition import make_plan
 from pipeline.studies.folder import describe
 from pipeline.studies.running import run_plan, study_caveats
-from pipeline.studies.study import FORMAT, RESULTS, Study
+from pipeline.studies.stored import FORMAT, RESULTS
+from pipeline.studies.study import Study
 from trace_adapters.ingestion import ingest
 from trace_adapters.sources.folder import local_files
 

@@ -1,7 +1,6 @@
 """When each family of a profile was called."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,10 @@ import pyarrow.compute as pc
 
 from coldchain.arrays import Ints
 from coldchain.instance.table_form import encode
-
-if TYPE_CHECKING:
-    from coldchain.profile.model import Profile
+from coldchain.profile.stored import StoredProfile
 
 
-def job_arrivals(runs: pa.Table, job: Ints, profile: "Profile") -> Ints:
+def job_arrivals(runs: pa.Table, job: Ints, profile: StoredProfile) -> Ints:
     """Each job's submit or, if that is unknown or before the window, its first start."""
     submit = runs["submit"].fill_null(np.iinfo(np.int64).min).to_numpy()
     times = np.where(submit >= profile.facts.window.get("start", -(2**62)), submit, runs["start"].to_numpy())
@@ -24,7 +21,7 @@ def job_arrivals(runs: pa.Table, job: Ints, profile: "Profile") -> Ints:
     return arrivals
 
 
-def run_calls(profile: "Profile", only_first: bool = False) -> Iterator[pd.DataFrame]:
+def run_calls(profile: StoredProfile, only_first: bool = False) -> Iterator[pd.DataFrame]:
     """A part at a time: each run's `kind` (its family's row), `time` and `duration`.
 
     A run that is a job by itself is called at its arrival, and any other at its start. With `only_first`, each job is

@@ -1,7 +1,6 @@
 """Each family's histogram of the gaps between its calls, which is all that a summary keeps of their times."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,8 @@ from coldchain import progress
 from coldchain.arrays import NEVER, Ints, grouping_order
 from coldchain.profile.call_times import period_of, run_calls
 from coldchain.profile.counted_calls import Calls, counted_calls
+from coldchain.profile.stored import StoredProfile
 from coldchain.units import MINUTE
-
-if TYPE_CHECKING:
-    from coldchain.profile.model import Profile
 
 # Bins are a tenth wide. Timers and keep-alives come in whole minutes, so those are edges too.
 _EDGES = np.union1d(np.ceil(MINUTE * 10 ** (np.arange(-187, 200) / 24)), MINUTE * np.arange(1, 241)).astype(np.int64)
@@ -22,7 +19,7 @@ _BINS = len(_EDGES) + 1
 _RUNS_AT_ONCE, _LEAST_PILE = 10_000_000, 2_000_000
 
 
-def measure_gaps(profile: "Profile", of_jobs: bool = False) -> pa.Table | None:
+def measure_gaps(profile: StoredProfile, of_jobs: bool = False) -> pa.Table | None:
     """A row per family and bin: its mean `gap`, to four digits, and its `count`. None if the trace has no times.
 
     The gap from a family's last call round to its first is among them, so its gaps add up to the window. With
@@ -51,7 +48,7 @@ def measure_gaps(profile: "Profile", of_jobs: bool = False) -> pa.Table | None:
     return pa.table({"family": profile.family_index[kind], "gap": gap, "count": bins["count"].to_numpy()})
 
 
-def _calls(profile: "Profile", of_jobs: bool) -> Iterator[Calls]:
+def _calls(profile: StoredProfile, of_jobs: bool) -> Iterator[Calls]:
     """Each family's in order of time."""
     kinds = np.arange(len(profile.family_table))
     if profile.facts.kind == "counts":

@@ -6,24 +6,23 @@ import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from coldchain.display import as_html, shortened
 from coldchain.distributions import formatter_of
-from coldchain.errors import ColdchainError, blaming, choose, warn
+from coldchain.errors import ColdchainError, choose, warn
 from coldchain.files.atomic import replacing_folder
 from coldchain.files.outputs import require_free
 from coldchain.profile.gaps import measure_gaps
 from coldchain.profile.job_model import stage_table, step_table
 from coldchain.profile.layout import FORMAT, QUANTILES, write_tables
 from coldchain.profile.real_jobs import JOB_COLUMNS, RealJobs, RealStages
-from coldchain.strict import Strict
+from coldchain.profile.stored import StoredProfile
 from coldchain.units import format_counts
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -35,32 +34,8 @@ _JOB_TABLES = {
 _ON_BY_DEFAULT = ("links", "infer_edges")
 
 
-class Facts(Strict):
-    """The contents of profile.json."""
-
-    kind: Literal["runs", "counts", "summary"]
-    adapter: str
-    source: str | None
-    options: dict[str, Any]
-    credit: str
-    redistributable: bool
-    window: dict[str, Any]
-    totals: dict[str, int]
-    origins: dict[str, str]
-    ledger: dict[str, Any]
-    findings: dict[str, Any]
-    hash: str
-    remake: str | None = None
-
-
-class Profile:
+class Profile(StoredProfile):
     """Get one from `ingest` or `Profile.load`. Times are microseconds and memory is MiB."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        fields = FORMAT.read_json(path)
-        with blaming(path / "profile.json"):
-            self.facts = Facts.checked(fields)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -164,33 +139,6 @@ class Profile:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()
 
-    @cached_property
-    def family_table(self) -> pd.DataFrame:
-        frame: pd.DataFrame = FORMAT.read_table(self.path / "families.parquet").to_pandas()
-        return frame
-
-    @cached_property
-    def family_index(self) -> pd.Index:
-        names: pd.Index = pd.Index(self.family_table["family"])
-        return names
-
-    @cached_property
-    def run_columns(self) -> set[str]:
-        """Those that its first part of runs has."""
-        first = min(self.path.glob("runs/part-*.parquet"), default=None)
-        with blaming(first):
-            return set(pq.read_schema(first).names) if first else set()
-
-    @property
-    def has_single_calls(self) -> bool:
-        """Whether every job is one."""
-        return self.facts.totals["jobs"] == self.facts.totals["runs"]
-
-    @property
-    def has_graphs(self) -> bool:
-        """Whether some job has an edge, or several families."""
-        return bool(self.facts.totals["edges"] or self.family_table["jobs"].sum() > self.facts.totals["jobs"])
-
     def real_jobs(self) -> Iterator[RealJobs]:
         return (RealJobs.of(part, self.family_index) for part in self.read_parts("runs", JOB_COLUMNS))
 
@@ -226,28 +174,6 @@ class Profile:
     def read_gaps(self) -> pa.Table | None:
         """A summary's, unless its trace had no times or it is from coldchain 1.0."""
         return FORMAT.read_table(path) if (path := self.path / "gaps.parquet").exists() else None
-
-    def read_parts(self, kind: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        if self.facts.kind != kind:
-            holds = "figures per family" if self.facts.kind == "summary" else self.facts.kind
-            raise ColdchainError(f"This needs the trace's {kind}, but {self.path} has only {holds}.")
-        found = 0
-        for path in sorted((self.path / kind).glob("part-*.parquet")):
-            part = FORMAT.read_table(path, columns, read_dictionary=["family"] * (kind == "counts"))
-            found += part.num_rows if kind == "runs" else int(part["calls"].to_numpy().sum())
-            yield part
-        if found != self.facts.totals["runs"]:
-            raise ColdchainError(
-                f"{self.path / kind} has {found:,} of {self.facts.totals['runs']:,} runs. Ingest again."
-            )
-
-    def read_runs(self, columns: list[str] | None = None) -> pa.Table:
-        return pa.concat_tables(self.read_parts("runs", columns), promote_options="default")
-
-    def read_observed(self) -> pa.Table:
-        """The runs, and then the calls of the failed jobs that are not among them."""
-        failed = map(FORMAT.read_table, sorted(self.path.glob("failed/part-*.parquet")))
-        return pa.concat_tables([self.read_runs(), *failed], promote_options="permissive")
 
 
 ProfileLike = Profile | str | Path

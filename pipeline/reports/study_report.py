@@ -34,7 +34,8 @@ from pipeline.studies.findings import Case, Findings, matching, title_of
 from pipeline.studies.paper import CENTRE, claims, in_words
 from pipeline.studies.plan import Plan
 from pipeline.studies.statistics import TAIL_FIGURES
-from pipeline.studies.study import FORMAT, TAILS, Study
+from pipeline.studies.stored import FORMAT, TAILS
+from pipeline.studies.study import Study
 from pipeline.studies.tables import case_table, front_table, latency_table, ranking_table
 
 _MOST_SWEEPS, _MOST_TABLE_ROWS = 4, 5000
@@ -96,9 +97,8 @@ def _add_main_tables(page: Page, plan: Plan, findings: Findings) -> None:
         tables = ranking_table(findings), ranking_table(findings, [plan.metric])
         page.add_table("ranking", f"Against {findings.baseline}", caption, *tables)
     if len(findings.summary) <= _MOST_TABLE_ROWS:
-        warmup = f" The first {100 * plan.warmup:g}% of jobs are left out as warm-up." * bool(
-            findings.study.results["warmup"].any()
-        )
+        has_warmup = findings.study.results["warmup"].any()
+        warmup = f" The first {100 * plan.warmup:g}% of jobs are left out as warm-up." if has_warmup else ""
         page.add_table(
             "latency",
             "Latency",

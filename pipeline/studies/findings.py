@@ -22,7 +22,7 @@ from coldchain.units import (
 )
 from pipeline.studies import statistics
 from pipeline.studies.front import setting_columns
-from pipeline.studies.study import Study
+from pipeline.studies.stored import StoredStudy
 from pipeline.studies.verdicts import Verdicts
 
 _MOST_POLICIES = 8
@@ -32,7 +32,7 @@ Case = dict[str, Any]  # a value for each of the columns that tell cases apart
 
 @dataclass(frozen=True)
 class Findings:
-    study: Study
+    study: StoredStudy
 
     @cached_property
     def summary(self) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from coldchain.results.breakdown import TABLES
 from coldchain.results.schedule import Schedule, write_into
 from pipeline.studies.method import method_of
 from pipeline.studies.plan import Plan
-from pipeline.studies.study import FORMAT, RESULTS, SCHEDULES, TAILS
+from pipeline.studies.stored import FORMAT, RESULTS, SCHEDULES, TAILS
 
 _LOCK, _SUBFOLDERS = ".lock", ("figures", "tables")
 

@@ -1,4 +1,4 @@
-"""A finished study, and what can be asked of it."""
+"""What a study's folder holds, and the statistics of its results."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from typing import Any, Self
 import pandas as pd
 import pyarrow as pa
 
-from coldchain.display import as_html
 from coldchain.errors import ColdchainError, unknown
 from coldchain.files.versions import FileFormat
 from coldchain.results.metrics import to_frame
@@ -23,9 +22,7 @@ _KEYS = {"name": str, "baseline": str, "time_unit": str, "memory_unit": str, "cr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
-    """A finished study. `results` has a row per run. Get one from `study` or `Study.load`."""
-
+class StoredStudy:
     results: pd.DataFrame
     metadata: dict[str, Any]
     tails: pd.DataFrame | None = None  # the curves of its report
@@ -107,15 +104,6 @@ class Study:
         if name not in names and (name := Policy(name).name) not in names:
             raise unknown("baseline", name, names)
         return name
-
-    def _repr_html_(self) -> str | None:
-        from pipeline.studies.findings import Findings  # these are built on this class
-        from pipeline.studies.tables import latency_table
-
-        if self.results["error"].notna().all():
-            return None
-        findings = Findings(self)
-        return as_html(f"{self.metadata['name']}\n{findings.headline()}", {"": latency_table(findings)}, self.method)
 
     def __repr__(self) -> str:
         failed = self.results["error"].notna().sum()
