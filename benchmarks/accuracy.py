@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+import coldchain
 from benchmarks.measuring import traces
 from pipeline.reports.axes import OURS, REAL, add_grid
 from pipeline.reports.layout import Drawing
@@ -30,11 +31,24 @@ def draw(axes, name, result):
     add_grid(axes)
 
 
+def cloud_run(folder):
+    """The calls at 2 a second, sent faster."""
+    columns = {"function": "resource.labels.service_name", "time": "timestamp", "duration": "httpRequest.latency"}
+    logs = {
+        rate: coldchain.ingest("table", traces() / f"cloud-run/gcp_{rate}.json.gz", folder / str(rate), columns=columns)
+        for rate in (2, 8, 20)
+    }
+    for rate in (8, 20):
+        faster = coldchain.generate(logs[2], length="1", rate=f"{rate}/s", span="2min", setup="0")
+        print(f"Cloud Run at {rate}/s: {errors([coldchain.validate(logs[rate], platform='knative', instance=faster)])}")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for day, result in each_left_out(lambda_runs(traces(), Path(folder))).items():
             cold = f"{result.observed['cold_starts']} cold starts ({result.predicted['cold_starts']})"
             print(f"Lambda {day}, {result.observed['jobs']:,} calls: {errors([result])}, {cold}")
+        cloud_run(Path(folder))
         firsts = {}
         for name in ("App8", "App10", "App12"):
             results = [step_functions(traces(), name, Path(folder), seed)[1] for seed in range(SEEDS)]

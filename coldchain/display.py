@@ -13,9 +13,11 @@ def as_html(heading: str, tables: Mapping[str, pd.DataFrame], note: str = "") ->
     parts = [f"<p><strong>{escape(line)}</strong></p>" for line in heading.splitlines()]
     for caption, table in tables.items():
         if len(table):
-            parts += [f"<p>{escape(caption)}</p>"] * bool(caption)
+            if caption:
+                parts.append(f"<p>{escape(caption)}</p>")
             parts.append(table.to_html(index=False, border=0, max_rows=_MOST_ROWS, na_rep="–"))
-    parts += [f"<p><small>{escape(note)}</small></p>"] * bool(note)
+    if note:
+        parts.append(f"<p><small>{escape(note)}</small></p>")
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 

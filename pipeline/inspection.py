@@ -127,7 +127,7 @@ def _profile(profile: Profile, path: str) -> Description:
     ]
     workflows = pd.DataFrame(rows, columns=["jobs", "tasks", "edges", "depth", "families"])
     names = workflows["families"].map(
-        lambda families: ", ".join(map(shortened, families[:2])) + ", …" * (len(families) > 2)
+        lambda families: ", ".join(map(shortened, families[:2])) + (", …" if len(families) > 2 else "")
     )
     heading = f"Top workflows ({facts['origins'].get('parents')})"
     tables["top_workflows"] = Table(heading, workflows, workflows.assign(families=names))

@@ -12,9 +12,8 @@ from coldchain.results.schedule import Schedule, lanes, runs_of
 def write_trace(schedule: Schedule, path: Path, tick: int) -> None:
     with replacing_file(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write(f'{{"otherData": {json.dumps(schedule.metadata)}, "traceEvents": [\n')
-        file.writelines(
-            ",\n" * (number > 0) + json.dumps(event) for number, event in enumerate(_events(schedule, tick))
-        )
+        for number, event in enumerate(_events(schedule, tick)):
+            file.write(f",\n{json.dumps(event)}" if number else json.dumps(event))
         file.write("\n]}\n")
 
 

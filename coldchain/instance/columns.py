@@ -176,5 +176,6 @@ class Columns:
             parents = self.parents[self.parent_start[row] : self.parent_start[row + 1]]
             row = int(parents[stuck[parents]][0])
         cycle = [row, *reversed(list(walked)[walked[row] :])]
-        path = " → ".join(str(self.task_ids[task].as_py()) for task in cycle[:12]) + " → …" * (len(cycle) > 12)
+        path = " → ".join(str(self.task_ids[task].as_py()) for task in cycle[:12])
+        path += " → …" if len(cycle) > 12 else ""
         raise ColdchainError(f"There is a cycle in {self.name_job(self.job[row])}: {path}. Remove one of its edges.")

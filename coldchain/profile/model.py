@@ -192,7 +192,8 @@ def _flags(options: dict[str, Any]) -> Iterator[str]:
         elif value is False:
             yield f"--no-{name}"
         elif value is True:
-            yield from [f"--{name}"] * (key not in _ON_BY_DEFAULT)
+            if key not in _ON_BY_DEFAULT:
+                yield f"--{name}"
         else:
             yield from (f"--{name}", ",".join(value) if isinstance(value, list) else str(value))
 

@@ -72,7 +72,7 @@ class StoredProfile:
             raise ColdchainError(f"This needs the trace's {kind}, but {self.path} has only {holds}.")
         found = 0
         for path in sorted((self.path / kind).glob("part-*.parquet")):
-            part = FORMAT.read_table(path, columns, read_dictionary=["family"] * (kind == "counts"))
+            part = FORMAT.read_table(path, columns, read_dictionary=["family"] if kind == "counts" else [])
             found += part.num_rows if kind == "runs" else int(part["calls"].to_numpy().sum())
             yield part
         if found != self.facts.totals["runs"]:

@@ -120,7 +120,7 @@ def _unsettled(results: pa.Table, case: tuple[str, ...]) -> Iterator[Caveat]:
         if flagged.any():
             names = list(cases.loc[flagged, "policy"].unique())
             where = f" in {flagged.sum()} of {len(cases)} cases" if len(cases) > cases["policy"].nunique() else ""
-            yield Caveat(kind, note.format(f"{where} under {', '.join(names[:6])}{', …' * (len(names) > 6)}"))
+            yield Caveat(kind, note.format(f"{where} under {', '.join(names[:6])}{', …' if len(names) > 6 else ''}"))
 
 
 def warn_of_caveats(results: pa.Table) -> None:

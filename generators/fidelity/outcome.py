@@ -26,7 +26,7 @@ def outcome_rows(ours: Columns, replay: Columns, profile: Profile, recipe: Recip
     """Both run with ample room. With the trace's own times they cover the same span, and have the same setups."""
     has_own_times = recipe.keeps_own_calls and not (recipe.families or recipe.applications)
     is_cut = len(replay.job) < profile.facts.totals["runs"]
-    note = f"Only the trace's first {MOST_REPLAYED:,} runs were replayed." * is_cut
+    note = f"Only the trace's first {MOST_REPLAYED:,} runs were replayed." if is_cut else ""
     setups: tuple[Ints | None, Ints | None] = None, None
     if has_own_times:
         setups = ours.setup, _setups_like(ours, replay, profile)

@@ -20,7 +20,7 @@ from generators.timing.shuffled_gaps import ShuffledGaps
 
 def spreading(recipe: Recipe, copy: int) -> np.random.Generator:
     """What spreads counted calls over their minutes."""
-    return recipe.stream("within minutes" + f" of copy {copy}" * bool(copy))
+    return recipe.stream(f"within minutes of copy {copy}" if copy else "within minutes")
 
 
 def delays(recipe: Recipe, kinds: Ints, families: int) -> Ints:

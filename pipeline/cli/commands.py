@@ -159,7 +159,7 @@ def simulate(
 ) -> None:
     """Run policies on an instance, and report their latencies.
 
-    Example: coldchain simulate w.parquet --machines 16 --capacity 64GiB --policy ow --policy thrifty
+    Example: coldchain simulate w.parquet --machines 16 --capacity 64GiB --policy openwhisk --policy steady
     """
     from coldchain.simulator.simulation import breakdown
     from pipeline.cli import result_views

@@ -118,7 +118,8 @@ def _summary(result: "Replay") -> str:
     cold = "" if result.cold_starts is None else f", {result.cold_starts:,} of them cold"
     lines = [f"{result.jobs:,} jobs, {result.failed:,} failed; {result.calls:,} calls{cold}"]
     lines += [f"  {count:,} calls failed: {cause}" for cause, count in result.failures.items()]
-    lines += [f"  {result.skipped:,} tasks were skipped after those"] * bool(result.skipped)
+    if result.skipped:
+        lines.append(f"  {result.skipped:,} tasks were skipped after those")
     if result.profile:
         mean, p50, p95, p99, lag = (
             format_time(getattr(result, name) or 0, MICROSECONDS) for name in ("mean", "p50", "p95", "p99", "lag_p99")

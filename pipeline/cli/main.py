@@ -2,14 +2,36 @@
 
 import io
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from coldchain.errors import ColdchainError
 from pipeline.cli import commands, live_commands, platform_commands, terminal
 from pipeline.cli.flags import with_flags
 
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
+def _with_bare_switches(parameters: list[Any]) -> list[Any]:
+    """Typer's help would show `--json <bool>`, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
 app = typer.Typer(
+    cls=_Group,
     help="Build serverless workloads from traces, and replay them under schedulers. Start with: coldchain demo",
     no_args_is_help=True,
     add_completion=False,
@@ -22,9 +44,9 @@ for _module, _names in (
     (commands, "export"),
 ):
     for _name in _names.split():
-        app.command(_name)(with_flags(getattr(_module, _name)))
-app.command("stub")(live_commands.stub)
-app.command("replay", context_settings={"allow_extra_args": True})(live_commands.replay)
+        app.command(_name, cls=_Command)(with_flags(getattr(_module, _name)))
+app.command("stub", cls=_Command)(live_commands.stub)
+app.command("replay", cls=_Command, context_settings={"allow_extra_args": True})(live_commands.replay)
 
 
 def _show_version(wanted: bool) -> None:

@@ -24,7 +24,7 @@ from pipeline.reports.readable import MONTHLY, readable, shown_details
 from pipeline.studies.statistics import TAIL_FIGURES
 
 _ENGINE = "compiled" if COMPILED else "interpreted"
-_SPREADS = re.compile("least-loaded|hermod|bounded-hash|quickest|steady|^ow|^openwhisk")
+_SPREADS = re.compile("least-loaded|round-robin|hermod|bounded-hash|quickest|steady|^ow|^openwhisk")
 
 
 def check_requirements(require: list[str] | None, simulation: dict[str, Any]) -> None:
@@ -119,6 +119,8 @@ def show_sizes(answers: pd.DataFrame, most: int, output: Path | None, as_json: b
             bound = answers["p95_bound"].min()
             floor = "" if pd.isna(bound) else f" No scheduler gets p95 below {format_time(bound, unit)}."
             say(f"Where none is enough, the figures are the lowest seen.{floor}")
+        for line in _recommendation(answers):
+            say(line)
         if answers["failed"].any():
             say("Latencies are of the jobs that ended well. Against the target, each that failed counts as too slow.")
 
@@ -162,6 +164,7 @@ def _advice(results: pd.DataFrame) -> list[str]:
         length = format_time(first["run_length"], first["time_unit"])
         unnamed = ", in the currency of the platform's prices" if pd.isna(first["currency"]) else ""
         lines.append(f"Cost is for the run's {length}{unnamed}.")
+    lines += _recommendation(results)
     is_crowded = (results["mean_contention"] > results["mean"] / 3) & (results["machines"].fillna(0) > 1)
     if packing := [name for name in results["policy"][is_crowded] if not _SPREADS.search(name)]:
         lines.append(
@@ -169,6 +172,14 @@ def _advice(results: pd.DataFrame) -> list[str]:
             f"so more may not help: try {packing[0]}+least-loaded, or steady."
         )
     return lines
+
+
+def _recommendation(results: pd.DataFrame) -> list[str]:
+    """`thrifty` is what runs when no policy is named, so that earlier commands keep their numbers."""
+    names = set(results["policy"])
+    if "thrifty" in names and "steady" not in names:
+        return ["We recommend steady over thrifty, unless all jobs arrive at once: add --policy steady."]
+    return []
 
 
 def show_platform(name: str | None, as_json: bool) -> None:

@@ -26,7 +26,7 @@ def show_calibration(calibration: Calibration, output: Path, as_json: bool) -> N
 
 def _show_lines(heading: str, lines: list[str]) -> None:
     if lines:
-        more = [f"and {len(lines) - _MOST_LINES:,} more, which --json gives"] * (len(lines) > _MOST_LINES)
+        more = [f"and {len(lines) - _MOST_LINES:,} more, which --json gives"] if len(lines) > _MOST_LINES else []
         say("\n  ".join([f"\n{heading}:", *lines[:_MOST_LINES], *more]))
 
 

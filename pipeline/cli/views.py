@@ -36,7 +36,7 @@ def show_generated(instance: Workload, output: Path, as_json: bool) -> None:
         span = format_time(instance.census.last_arrival, instance.time_unit)
         say(
             f"Wrote {output}: {format_counts(instance.census.totals())}"
-            + f", arriving over {span}" * bool(instance.census.last_arrival)
+            + (f", arriving over {span}" if instance.census.last_arrival else "")
         )
         _show_origins(instance)
         _show_workflow(instance)
@@ -58,9 +58,8 @@ def _how_drawn(options: dict[str, Any], is_made_up: bool, instance: Workload) ->
     if options.get("replay") or options.get("workflow"):
         return ""
     if options.get("draw") == "jobs":
-        return (
-            "The jobs' structure is made up. With no shape or stage-width, they are like the trace's own." * is_made_up
-        )
+        notice = "The jobs' structure is made up. With no shape or stage-width, they are like the trace's own."
+        return notice if is_made_up else ""
     if len(instance) == instance.jobs:
         return ""
     if is_made_up:

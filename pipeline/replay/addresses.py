@@ -37,7 +37,7 @@ def endpoints_of(
     own = _read_mapping(Path(mapping)) if isinstance(mapping, str | Path) else dict(mapping or {})
     _warn_of_strangers(sorted(own.keys() - set(families)))
     if not template and (lacking := [family for family in families if family not in own]):
-        more = f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
+        more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
         raise ColdchainError(f"--urls has no address for {lacking[0]!r}{more}. Add it, or give --url for the rest.")
     return {family: _endpoint(str(own.get(family, template)), family, headers) for family in families}
 

@@ -76,7 +76,7 @@ class ReplayPlan:
     def describe(self) -> str:
         figures = self.figures
         first, *others = figures["hosts"]
-        hosts = first + f" and {len(others):,} more hosts" * bool(others)
+        hosts = f"{first} and {len(others):,} more hosts" if others else first
         users = f" from {self.users:,} users" if self.users else ""
         return (
             f"{figures['calls']:,} calls in {figures['jobs']:,} jobs{users} to {hosts}, for at least "

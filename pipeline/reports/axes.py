@@ -53,7 +53,8 @@ def label(name: object, width: int = 32) -> str:
     text = shortened(name, width)
     if matplotlib.rcParams["text.usetex"]:
         return as_latex(text)
-    return " " * text.startswith("_") + (text.replace("$", r"\$") if matplotlib.rcParams["text.parse_math"] else text)
+    text = f" {text}" if text.startswith("_") else text
+    return text.replace("$", r"\$") if matplotlib.rcParams["text.parse_math"] else text
 
 
 def add_grid(axes: Axes, axis: Any = "both") -> None:

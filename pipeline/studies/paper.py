@@ -27,7 +27,7 @@ _ALIKE = 0.05
 def paper_definition(quick: bool) -> dict[str, Any]:
     clusters = _QUICK_CLUSTERS if quick else product((2, 5, 10, 20, 50), (10, 20, 50))
     return {
-        "name": "Żuk and Rzadca's grid" + ", a quick slice" * quick,
+        "name": "Żuk and Rzadca's grid" + (", a quick slice" if quick else ""),
         "workloads": {"name": "paper", "tasks": 1000, "families": FAMILIES, "setup": SETUPS, "length": LENGTHS},
         "clusters": [{"machines": machines, "capacity": capacity} for machines, capacity in clusters],
         "policies": "paper",

@@ -105,7 +105,7 @@ def run_plan(plan: Plan, scheduler: str | None, workers: int | None, folder: Stu
     with (
         start_workers(scheduler, workers, processes=True) as pool,
         progress.stage(
-            f"Simulating {runs:,} runs" + " that are left" * (len(left) < len(batches)), sum(left.values())
+            f"Simulating {runs:,} runs" + (" that are left" if len(left) < len(batches) else ""), sum(left.values())
         ) as advance,
     ):
         outcomes = pool.map(runner.run, (batches[number] for number in left), ahead=6, if_killed=runner.fail)

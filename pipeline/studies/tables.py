@@ -76,7 +76,7 @@ def _ratios(rows: pd.DataFrame, metric: str, digits: int) -> list[str]:
 def _note(seeds: int, ran: int, saturated: int) -> str:
     counts = {"failed": seeds - ran, "saturated": saturated}
     return ", ".join(
-        what + f" in {count} of {seeds} seeds" * (count < seeds) for what, count in counts.items() if count
+        f"{what} in {count} of {seeds} seeds" if count < seeds else what for what, count in counts.items() if count
     )
 
 

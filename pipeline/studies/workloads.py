@@ -115,7 +115,7 @@ def _in_words(profiles: dict[str, Profile]) -> str:
     if "profile" not in profiles:
         return "the model of Żuk and Rzadca, in abstract units"
     words = {
-        role: f"a{' summary' * (p.facts.kind == 'summary')} profile of {p.facts.adapter} data"
+        role: f"a{' summary' if p.facts.kind == 'summary' else ''} profile of {p.facts.adapter} data"
         for role, p in profiles.items()
     }
     return " and the job graphs of ".join(words.values())

@@ -117,7 +117,7 @@ def _concurrency(timelines: list[pd.DataFrame], base: Platform) -> tuple[dict[st
             Fit(
                 ("environments", "concurrency"),
                 fits[0].value,
-                fits[0].basis + ", in the first family" * (len(fits) > 1),
+                f"{fits[0].basis}, in the first family" if len(fits) > 1 else fits[0].basis,
             )
         ]
     return values, fits

@@ -123,8 +123,9 @@ def _replay(
     instance = replayed(profile, observed, platform, setup)
     given = {name for name, own in platform.keys.get("families", {}).items() if "setup" in own}
     if setup is None and (lacking := [name for name in instance.columns.family_list if name not in {*given, WAITING}]):
+        more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
         notes.append(
-            f"The platform gives no setup for {lacking[0]!r}{f' and {len(lacking) - 1:,} more' * (len(lacking) > 1)}, "
+            f"The platform gives no setup for {lacking[0]!r}{more}, "
             "so cold starts take no time. Calibrate it, or pass --setup."
         )
     return instance

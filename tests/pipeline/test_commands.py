@@ -119,3 +119,9 @@ def test_redrawn_durations_and_cold_starts_of_the_warm_up_are_pointed_out(tmp_pa
     assert "Wrote" in (replay := command("generate log --replay -o w.parquet").out) and "drawn alone" not in replay
     assert "its warm-up too" in command("simulate w.parquet --platform aws-lambda --warmup 0.2").out
     assert "its warm-up too" not in command("simulate w.parquet --platform aws-lambda").out
+
+
+@pytest.mark.parametrize("name", ["", "generate", "replay"])
+def test_a_switch_is_shown_without_a_value(name):
+    shown = command(f"{name} --help").out
+    assert "--help" in shown and "<bool>" not in shown

@@ -44,7 +44,7 @@ def unpacked(files: list[SourceFile], wanted: Callable[[str], object], scratch: 
     archives = [file for file in files if file.name.lower().endswith(ARCHIVES)]
     if loose := [file for file in files if wanted(file.name) and not file.name.lower().endswith(ARCHIVES)]:
         if archives:  # often the download that the others came from, and then its rows would count twice
-            more = f" and {len(archives) - 1:,} more" * (len(archives) > 1)
+            more = f" and {len(archives) - 1:,} more" if len(archives) > 1 else ""
             warn(f"The archive {archives[0].name}{more} is left out, since there are unpacked files beside it.")
         return loose
     return [
