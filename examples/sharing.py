@@ -27,4 +27,6 @@ class Borrower(coldchain.Router):
 if __name__ == "__main__":
     instance = coldchain.generate("bundled:azure-2019", arrivals="per-family", families=40, span="4h")
     results = coldchain.simulate(instance, platform={}, keep_alive="10min", policies=["fifo", Borrower])
-    print(coldchain.readable(results, ["policy", "mean_cold_start", "cold_starts", "borrowed"]))
+    # Fewer containers hold less memory, but their own functions miss them, so more calls wait for a short setup.
+    shown = ["policy", "mean_cold_start", "cold_starts", "cold_tasks", "idle_memory_time", "borrowed"]
+    print(coldchain.readable(results, shown).to_string())

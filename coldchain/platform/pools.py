@@ -82,7 +82,7 @@ def _value_by_family(workload: Workload, column: str) -> list[str]:
             if found.setdefault(family, value) != value:
                 raise ColdchainError(
                     f"shared_by: the {piece.name_family(family)} has two values of {column}, {found[family]!r} and "
-                    f"{value!r}. Give all its rows the same."
+                    f"{value!r}. Give all its rows the same. With generate --applications, pass --shared 0."
                 )
     return [found[family] for family in range(len(found))]
 

@@ -164,6 +164,8 @@ def _advice(results: pd.DataFrame) -> list[str]:
         length = format_time(first["run_length"], first["time_unit"])
         unnamed = ", in the currency of the platform's prices" if pd.isna(first["currency"]) else ""
         lines.append(f"Cost is for the run's {length}{unnamed}.")
+        if results["cost_per_30_days"].notna().any():
+            lines.append("Per 30 days is for these arrivals, repeated without a break.")
     lines += _recommendation(results)
     is_crowded = (results["mean_contention"] > results["mean"] / 3) & (results["machines"].fillna(0) > 1)
     if packing := [name for name in results["policy"][is_crowded] if not _SPREADS.search(name)]:

@@ -26,7 +26,10 @@ def fit_failures(logs: list[Observations], overhead: float) -> list[Fit]:
     failed = calls[(calls["outcome"] != "ok") & ~is_cut]
     turned_away = failed[failed["never_ran"]]
     found = [fit for fit, _ in fits] + list(_refusals(calls.drop(turned_away.index), turned_away))
-    if errors := len(failed) - len(turned_away):
+    unexplained = failed.loc[~failed["never_ran"], "outcome"]
+    if not fits and (timeouts := int((unexplained == "timeout").sum())):
+        found.append(Fit(("calls", "timeout"), None, f"{timeouts:,} calls timed out, but after no one time"))
+    if errors := int((unexplained == "error").sum()):
         rate = errors / (errors + int((calls["outcome"] == "ok").sum()))
         basis = f"{errors:,} calls that ran and failed at no common time, {format_share(rate)} of those that ended"
         found.append(Fit(("calls", "error_rate"), float(f"{rate:.3g}"), basis))
@@ -52,7 +55,7 @@ def _calls(logs: list[Observations], overhead: float) -> pd.DataFrame:
         own["placed"] = np.fmax(joined, own["end"] - ran - calls["setup"].fillna(0))
         own["is_cold"] = calls["cold"].fillna(False).astype(bool) & calls["setup"].isna()
         own["would_run"] = calls["duration"]  # a live replay knows it, even of a call that was cut short
-        own["never_ran"] = never_ran(calls) & log.has_times
+        own["never_ran"] = never_ran(calls)
         parts.append(own if log.has_times else own.assign(joined=np.nan))
         origin += 2 * log.span
     return pd.concat(parts, ignore_index=True)
@@ -93,7 +96,11 @@ def _timeout(calls: pd.DataFrame, table: tuple[str, ...]) -> tuple[Fit, pd.Index
     had_queued = were_short or (len(untimed) > 0 and (ok["latency"] - ok["ran"]).quantile(0.9) > time / 10)
     if had_queued:  # so the time counts from the sending, and not from the start
         return None
-    return Fit((*table, "timeout"), typed_time(time), f"{len(rows):,} calls failed after that, and none ran on"), rows
+    return Fit(
+        (*table, "timeout"),
+        typed_time(time),
+        f"{len(rows):,} calls failed after that, and none that ended well took longer",
+    ), rows
 
 
 def _cut_off(calls: pd.DataFrame, times: "pd.Series[float]") -> tuple[float, pd.Index] | None:
@@ -104,10 +111,10 @@ def _cut_off(calls: pd.DataFrame, times: "pd.Series[float]") -> tuple[float, pd.
     time = float(late.median()) if len(late) else np.nan
     near = late[_is_near(late, time)]
     is_labelled = (calls.loc[near.index, "outcome"] == "timeout").any()
-    is_piled_up = len(near) >= _FEW and len(near) > _is_near(ok, time).sum()
+    is_piled_up = len(ok) >= _FEW and len(near) >= _FEW and len(near) > _is_near(ok, time).sum()
     if not ((is_labelled or is_piled_up) and len(near) >= _PLAINLY * len(late)):
         return None
-    return max(float(near.quantile(0.1)), min(longest, time)), late.index
+    return max(float(near.quantile(0.1)), min(longest, time)), near.index
 
 
 def _is_near(times: "pd.Series[float]", time: float) -> "pd.Series[bool]":
@@ -116,6 +123,9 @@ def _is_near(times: "pd.Series[float]", time: float) -> "pd.Series[bool]":
 
 def _refusals(admitted: pd.DataFrame, refused: pd.DataFrame) -> Iterator[Fit]:
     if refused.empty:
+        return
+    if refused["joined"].isna().any():
+        yield Fit(("calls", "limit"), None, f"{len(refused):,} calls were refused, but the log has no times")
         return
     waited = refused["latency"].dropna()
     wait = float(waited.median()) if len(waited) else 0

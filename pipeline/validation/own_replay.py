@@ -78,7 +78,7 @@ def misses(replays: list[OwnReplay]) -> list[str]:
         return []
     return [
         f"The fit misses its own log, when that is replayed on it: {_in_words(far)}. The real platform does "
-        "something that this one does not. Try another base, such as --platform knative."
+        "something that this one does not. If it has an autoscaler, try another base, such as --platform knative."
     ]
 
 

@@ -43,7 +43,9 @@ def _full_durations(calls: pd.DataFrame, platform: Platform) -> "pd.Series[float
         took = durations.fillna(calls["observed_latency"])
         longest_ok = durations.where(calls["outcome"] == "ok").groupby(calls["family"]).transform("max")
         was_cut = (calls["outcome"] == "timeout") | ((calls["outcome"] == "error") & (took >= longest_ok))
-        durations = durations.mask(was_cut, np.ceil(_PAST_A_TIMEOUT * took))
+        # A call that was cut short may also have been set up inside that time, so its own duration says too little.
+        longest_cut = took.where(was_cut).groupby(calls["family"]).transform("max")
+        durations = durations.mask(was_cut, np.ceil(_PAST_A_TIMEOUT * longest_cut))
     rng, everyones = np.random.default_rng(0), durations.dropna()
     for _, own in durations.groupby(calls["family"]):
         known = own.dropna() if own.notna().any() else everyones

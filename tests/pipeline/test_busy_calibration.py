@@ -2,9 +2,10 @@
 
 import warnings
 
+import pandas as pd
 import pytest
 
-from coldchain import ColdchainError, ColdchainWarning, calibrate, generate, replay, simulate, size, validate
+from coldchain import ColdchainError, ColdchainWarning, calibrate, generate, ingest, replay, simulate, size, validate
 from tests.support.logs import log_of, poisson_calls, profile_of
 from tests.support.measurements import fitted_openwhisk, openwhisk_run
 from tests.support.servers import scripted, sleeping, workload
@@ -101,6 +102,17 @@ def test_a_timeout_or_a_limit_is_found_and_predicts_another_log(tmp_path, known,
     assert checked.groups["failed"].tolist() == pytest.approx([checked.observed["failed"]] * 2, abs=0.03)
 
 
+def test_each_function_gets_its_own_timeout_and_one_that_only_fails_gets_none(tmp_path):
+    rows = [("a", 300 + n, "ok") for n in range(50)] + [("b", 400 + n, "ok") for n in range(50)]
+    rows += [("a", 3000, "timeout")] * 10 + [("b", 30_000, "timeout")] * 2 + [("c", 20, "error")] * 9
+    log = pd.DataFrame(rows, columns=["function", "duration_ms", "status"]).assign(time_s=lambda log: 60 * log.index)
+    fitted = calibrate(ingest("table", log, tmp_path / "p", columns={"failed": "status"})).fitted
+    assert {key: value for key, value in fitted.items() if "timeout" in key} == {
+        "calls.timeout": "3s",
+        "families.b.timeout": "30s",
+    }
+
+
 def test_a_platform_that_misses_the_failures_is_called_far(tmp_path):
     profile = profile_of(log_of(poisson_calls(10, 1000), with_calls(limit=8, max_wait="0s")), tmp_path / "p")
     checked = validate(profile, platform=QUIET)
@@ -136,6 +148,9 @@ def test_a_live_replay_keeps_its_failed_calls_as_observations(tmp_path):
         ("status", ["200", "429", "504", "", "302"], 0.6),
         ("success", ["TRUE", "false", "true", "true", "true"], 0.2),
         ("error", ["", "", "1", "0", "Timed out"], 0.4),
+        ("isSuccess", ["1", "1", "0", "1", "1"], 0.2),
+        ("error_code", ["", "", "500", "NO_ERROR", "429"], 0.4),
+        ("exit_code", ["0", "0", "137", "255", "0"], 0.4),
         ("result", ["OK", "Throttled", "Succeeded", "ok", "ok"], 0.2),
     ],
 )
@@ -144,7 +159,7 @@ def test_a_column_of_failures_as_people_write_it(tmp_path, title, cells, failed)
     assert validate(profile_of(log, tmp_path / "p", failed=title), platform={}).observed["failed"] == failed
 
 
-@pytest.mark.parametrize(("cell", "message"), [("maybe", "does not say whether"), ("true", "failure or success")])
+@pytest.mark.parametrize(("cell", "message"), [("maybe", "does not say whether"), ("1", "failure or success")])
 def test_one_that_is_unclear_is_refused(tmp_path, cell, message):
     with pytest.raises(ColdchainError, match=message):
         profile_of(log_of(poisson_calls(1, 5), QUIET).assign(outcome=cell), tmp_path / "p")

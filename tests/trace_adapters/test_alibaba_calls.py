@@ -107,3 +107,8 @@ def test_what_a_spreadsheet_has_rounded_is_not_misread(tmp_path):
         from_rows(
             tmp_path, *(f"t{n},{step},{float(f'0.{step}')},a,rpc,b,,1" for n in range(3) for step in range(1, 12))
         )
+
+
+def test_a_stray_quote_does_not_hide_the_rows_after_it(tmp_path):
+    with pytest.raises(ColdchainError, match="opens a quote"):
+        from_rows(tmp_path, "t,0,0,,http,a,,3", 'u,0,0,,http,a,"i,3', "v,0,0,,http,a,,3")

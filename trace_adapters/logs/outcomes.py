@@ -9,23 +9,24 @@ from coldchain.errors import ColdchainError
 from coldchain.files.numbers import present
 from coldchain.files.sheet import Sheet, normal_name, text_of
 
-_HTTP_CODE = r"[1-5]\d\d"
 _TRUE, _FALSE = "true|t|yes|y|1", "false|f|no|n|0"
 # The first that matches holds.
-_STATUSES = {
-    "ok": r"ok|succe(ss|ssful|eded)|completed?|finished|done|passed|[123]\d\d( .*)?",
-    "timeout": r".*(time[d_ -]*out|deadline).*|abandoned|(408|499|504)( .*)?",
-    "refused": r".*(refused|throttl|reject|too[_ ]?many|rate[_ ]?(limit|exceed)).*|(429|503)( .*)?",
-    "error": r".*(fail|error|exception|abort|crash|killed).*|lost|[45]\d\d( .*)?",
+_WORDS = {
+    "ok": r"ok|succe(ss|ssful|eded)|completed?|finished|done|passed|none|no[_ -]?error",
+    "timeout": r".*(time[d_ -]*out|deadline).*|abandoned",
+    "refused": r".*(refused|throttl|reject|too[_ ]?many|rate[_ ]?(limit|exceed)).*",
+    "error": r".*(fail|error|exception|abort|crash|killed).*|lost",
 }
-_TITLE_OF_SUCCESS = r"(.*_)?(ok|success|successful|succeeded|passed)"
+_HTTP_CODES = {"ok": "[23]\\d\\d", "timeout": "408|499|504", "refused": "429|503", "error": "[45]\\d\\d"}
+_TITLE_OF_SUCCESS = r"(^|_)(is)?(ok|success|successful|succeeded|passed|completed?|finished|done)(_|$)"
+_TITLE_OF_FAILURE = r"fail|err(or)?|exception|time_?d?_?out|throttl|refus|reject"
 
 
 def outcomes_in(sheet: Sheet, title: str) -> pa.ChunkedArray:
-    """`ok`, `error`, `timeout` or `refused`. A blank is `ok`, except among HTTP codes, where it means no reply."""
+    """Each is `ok`, `error`, `timeout` or `refused`."""
     cells = pc.replace_substring_regex(pc.utf8_lower(present(text_of(sheet.table[title]))), r"\.0$", "").fill_null("")
     values = cells.unique().to_pylist()
-    meanings = [*_STATUSES.items(), *_flags_of(title, values).items()]
+    meanings = [*_WORDS.items(), *_numbers_and_flags(title, values)]
     outcomes = []
     for value in values:
         outcome = next((name for name, pattern in meanings if re.fullmatch(pattern, value)), None)
@@ -36,12 +37,17 @@ def outcomes_in(sheet: Sheet, title: str) -> pa.ChunkedArray:
     return pa.array(outcomes).take(pc.index_in(cells, pa.array(values)))
 
 
-def _flags_of(title: str, values: list[str]) -> dict[str, str]:
-    """What true, false and a blank mean in this column."""
-    if any(re.fullmatch(_HTTP_CODE, value) for value in values):
-        return {"error": "0|"}
-    if re.fullmatch(_TITLE_OF_SUCCESS, normal_name(title)):
-        return {"ok": _TRUE, "error": f"{_FALSE}|"}
-    if re.search("status|result|outcome", normal_name(title)) and {"true", "false"} & set(values):
-        raise ColdchainError(f"In the column {title!r}, true may mean failure or success. Rename it `failed` or `ok`.")
-    return {"ok": f"{_FALSE}|", "error": _TRUE}
+def _numbers_and_flags(title: str, values: list[str]) -> list[tuple[str, str]]:
+    """What they and a blank mean, which depends on the column."""
+    name = normal_name(re.sub("(?<=[a-z])(?=[A-Z])", "_", title))
+    if re.search("exit|return_?code", name):
+        return [("ok", "0|"), ("error", r"-?\d+")]
+    codes = [(outcome, f"({pattern})( .*)?") for outcome, pattern in _HTTP_CODES.items()]
+    if any(re.fullmatch(codes[0][1], value) for value in values):
+        return [*codes, ("error", "0|")]  # no reply
+    means_success, means_failure = (bool(re.search(words, name)) for words in (_TITLE_OF_SUCCESS, _TITLE_OF_FAILURE))
+    if means_success == means_failure and any(re.fullmatch(_TRUE, value) for value in values):
+        raise ColdchainError(f"In the column {title!r}, true or 1 may mean failure or success. Rename it failed or ok.")
+    if means_success:
+        return [*codes, ("ok", _TRUE), ("error", f"{_FALSE}|")]
+    return [*codes, ("ok", f"{_FALSE}|"), ("error", _TRUE)]

@@ -1,5 +1,6 @@
 """A public trace's table that comes in many long files, read a block at a time."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -96,4 +97,7 @@ def _parsed(header: Header, titles: list[str], parse: Callable[[Block], Result],
     )
     is_empty = np.all([pc.equal(column, "").to_numpy() for column in cells.columns], axis=0)
     is_header = pc.equal(pc.utf8_lower(cells[titles[1]]), titles[1]).to_numpy()
+    is_quoted_wrongly = b'"' in lines and cells.num_rows + len(malformed) < len(re.findall(rb"[^\r\n]+", lines))
+    if is_quoted_wrongly:
+        raise ColdchainError("A cell opens a quote that its line does not close, which would hide later rows. Mend it.")
     return parse(Block(cells.filter(~is_empty & ~is_header), sum(malformed), header.separator != ","))
