@@ -7,14 +7,15 @@ ENGINE_TESTS := $(filter-out %/test_theory.py,$(wildcard tests/simulator/test_*.
 QUICK_TESTS := tests/platform tests/instance/test_instance.py tests/generators/test_shapes.py \
     $(addprefix tests/simulator/test_,kernel.py rules.py metrics.py cost.py) tests/trace_adapters/test_spans.py
 
-.PHONY: demo test test-quick test-bounds lint build bench clean
+.PHONY: demo test test-quick test-bounds build-checked run-checked lint build bench clean
 
 demo: build
 	$(BIN)/coldchain demo -o out/demo
 
-# Type checking and translating the engine each use one core, so they run side by side.
-test: build .venv/dev
-	$(MAKE) -j 2 lint test-bounds
+# Each build and the type check use one core, so they run side by side.
+test: .venv/dev
+	$(MAKE) -j 2 build build-checked
+	$(MAKE) -j 2 lint run-checked
 	$(BIN)/pytest -q -n 2 --dist worksteal $(addprefix --ignore ,$(ENGINE_TESTS))
 
 # A subset for while you work.
@@ -23,11 +24,17 @@ test-quick: build .venv/dev
 
 # The engine's tests on a copy that is compiled with bounds checks. Most of its functions cannot raise, so a failed
 # check reaches pytest as a warning.
-test-bounds: build .venv/dev
+test-bounds: build build-checked
+	$(MAKE) run-checked
+
+build-checked: .venv/dev
 	rm -rf $(CHECKED) && mkdir -p $(CHECKED)
 	cp -r coldchain generators pipeline trace_adapters examples tests setup.py pyproject.toml README.md LICENSE $(CHECKED)
 	find $(CHECKED) -name '*.so' -delete
-	cd $(CHECKED) && export COLDCHAIN_BOUNDSCHECK=1 && $(CURDIR)/$(BIN)/python setup.py -q build_ext --inplace && \
+	cd $(CHECKED) && COLDCHAIN_BOUNDSCHECK=1 $(CURDIR)/$(BIN)/python setup.py -q build_ext --inplace
+
+run-checked:
+	cd $(CHECKED) && COLDCHAIN_BOUNDSCHECK=1 \
 	    $(CURDIR)/$(BIN)/python -m pytest -q -n 2 --dist worksteal -W error::pytest.PytestUnraisableExceptionWarning \
 	    $(ENGINE_TESTS)
 

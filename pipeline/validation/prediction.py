@@ -82,6 +82,8 @@ def predict(
     cold_starts = np.concatenate([times for seen in gauges for times in seen.cold_starts]).astype(np.float64)
     latencies = np.concatenate([part for seen in gauges for part in seen.latencies])
     figures = _mean_of([seen.figures() for seen in gauges])
+    if len(latencies) and not platform.users:  # with users, a quick run has more jobs, and must not count for more
+        figures["mean"] = float(latencies.mean())
     return Prediction(rows, figures, latencies, cold_starts - workload.census.first_arrival, notes, tables)
 
 

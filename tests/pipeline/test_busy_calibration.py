@@ -37,7 +37,8 @@ def test_and_so_is_the_time_that_an_eviction_adds(tmp_path):
     known = base | {"environments": {"eviction_time": "1s"}, "families": {f"f{n}": {"setup": "2s"} for n in range(99)}}
     log = log_of(poisson_calls(1, 800, families=99, memory=512), known)
     fitted = calibrate(profile_of(log, tmp_path / "p"), platform=base).fitted
-    assert (fitted["environments.eviction_time"], fitted["machines.2.setup_lanes"]) == ("1s", pytest.approx(1.5, 0.05))
+    assert fitted["environments.eviction_time"] in ("1s", "1000ms")
+    assert fitted["machines.2.setup_lanes"] == pytest.approx(1.5, 0.05)
 
 
 @pytest.mark.parametrize("policy", ["ow", "openwhisk"])
@@ -97,7 +98,7 @@ def test_a_timeout_or_a_limit_is_found_and_predicts_another_log(tmp_path, known,
     assert {key: found.fitted.get(key) for key in expected} == expected
     keys = {key.removeprefix("calls.") for key in found.fitted if key.startswith("calls.")}
     assert keys == set(known["calls"])
-    checked = validate(second, platform=found, by="family", every="1min", blame=95, output=tmp_path / "report")
+    checked = validate(second, platform=found, by="family", every="1min", blame=95)
     assert checked.far == [] and checked.observed["failed"] == pytest.approx(checked.predicted["failed"], abs=0.02)
     assert checked.groups["failed"].tolist() == pytest.approx([checked.observed["failed"]] * 2, abs=0.03)
 
@@ -115,7 +116,8 @@ def test_each_function_gets_its_own_timeout_and_one_that_only_fails_gets_none(tm
 
 def test_a_platform_that_misses_the_failures_is_called_far(tmp_path):
     profile = profile_of(log_of(poisson_calls(10, 1000), with_calls(limit=8, max_wait="0s")), tmp_path / "p")
-    checked = validate(profile, platform=QUIET)
+    checked = validate(profile, platform=QUIET, by="family", every="1min", output=tmp_path / "report")
+    assert "failed jobs" in (tmp_path / "report/report.html").read_text()
     assert checked.far[-2:] == ["throughput", "failed"] and checked.predicted["jobs"] == 1000
     assert "points" in repr(checked)
 

@@ -105,7 +105,8 @@ def test_the_prediction_uses_no_observation_but_the_warm_start(tmp_path):
     honest = validate(observed(log, tmp_path / "honest"), platform=KNOWN)
     late = log.index > 500
     log = log.assign(latency=log["latency"] * 3, cold=log["cold"] | late, environment=log["environment"].mask(late, -1))
-    assert validate(observed(log, tmp_path / "altered"), platform=KNOWN).predicted == honest.predicted
+    altered = validate(observed(log, tmp_path / "altered"), platform=KNOWN).predicted
+    assert altered | {"throughput": None} == honest.predicted | {"throughput": None}  # that is over the log's span
     assert any("already warm" in note for note in honest.notes)
 
 
@@ -114,7 +115,7 @@ def test_environments_that_the_log_shows_were_warm_begin_warm(tmp_path):
     rows.append(("f", 20, SECOND, 3 * SECOND, True, "c"))
     log = pd.DataFrame(rows, columns=["function", "time_us", "duration_us", "latency", "cold", "environment"])
     result = validate(observed(log, tmp_path / "p"), platform="aws-lambda", setup="2s")
-    assert result.predicted == result.observed and result.predicted["cold_starts"] == 1
+    assert result.predicted == pytest.approx(result.observed | {"failed": 0}) and result.predicted["cold_starts"] == 1
 
 
 def test_it_says_when_the_data_was_fitted_and_when_cpu_would_count_twice(known, tmp_path):
@@ -156,7 +157,8 @@ def test_the_commands(known, tmp_path):
     line = f"validate {known.path} --platform {tmp_path / 'p.toml'} -o {tmp_path / 'check'}"
     result = command_json(line)
     assert result["time_unit"] == "us"
-    assert list(result["observed"]) == list(result["predicted"]) == ["jobs", "mean", "p50", "p95", "p99", "cold_starts"]
+    figures = ["jobs", "mean", "p50", "p95", "p99", "cold_starts", "throughput", "failed"]
+    assert list(result["observed"]) == list(result["predicted"]) == figures
     assert "close to what was observed" in command(line).out
     assert "Predicted and observed" in (tmp_path / "check/report.html").read_text()
     assert "has no single calls" in command("validate bundled:google-2011 --platform aws-lambda").err
