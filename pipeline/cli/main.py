@@ -2,6 +2,7 @@
 
 import io
 import sys
+from functools import cache
 from typing import Any
 
 import typer
@@ -68,12 +69,18 @@ def _global_flags(
     pass
 
 
+@cache
+def _parser() -> Any:
+    """Typer would build it anew for each command that a process runs."""
+    return typer.main.get_command(app)
+
+
 def run_command(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack µ and ×
     try:
         with terminal.listening():
-            app(arguments, prog_name="coldchain")
+            _parser()(arguments, prog_name="coldchain")
     except ColdchainError as error:
         _fail(str(error))
     except MemoryError:
