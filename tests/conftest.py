@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -10,6 +11,7 @@ import coldchain
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 os.environ["MPLBACKEND"] = "agg"
+gc.set_threshold(100_000)  # with so much imported, collecting at the usual pace takes much of the tests' time
 # A shell has its background jobs ignore Ctrl-C, and the programs that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

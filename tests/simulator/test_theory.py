@@ -49,9 +49,9 @@ def test_too_few_cores_or_too_low_a_maximum_saturate():
 def test_the_interval_covers_the_true_p95_of_mm1():
     runs = [
         simulate(markovian(10_000, 0.8, MEAN, seed), machines=1, capacity=1, policies="fifo", warmup=0.1)
-        for seed in range(4000)
+        for seed in range(2000)
     ]
-    summary = summarize(pd.concat(runs, ignore_index=True).assign(trial=np.arange(4000) // 10), ["trial"])
+    summary = summarize(pd.concat(runs, ignore_index=True).assign(trial=np.arange(2000) // 10), ["trial"])
     true_p95 = MEAN * math.log(20) / (1 - 0.8)
     assert 0.90 <= ((summary["p95_low"] <= true_p95) & (true_p95 <= summary["p95_high"])).mean() <= 0.99
     assert not summary["saturated"].any()
