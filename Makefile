@@ -3,9 +3,10 @@ BIN := .venv/bin
 CHECKED := build/checked
 ENGINE := $(shell find coldchain -name '*.pxd')
 # These run on the bounds-checked engine. The pinned schedules, the theory and all other tests run on the optimized one.
-ENGINE_TESTS := $(filter-out %/test_theory.py,$(wildcard tests/simulator/test_*.py))
+ENGINE_TESTS := $(filter-out %/test_theory.py,$(wildcard tests/simulator/test_*.py tests/results/test_*.py))
 QUICK_TESTS := tests/platform tests/instance/test_instance.py tests/generators/test_shapes.py \
-    $(addprefix tests/simulator/test_,kernel.py rules.py metrics.py cost.py) tests/trace_adapters/test_spans.py
+    tests/simulator/test_kernel.py tests/simulator/test_rules.py tests/results/test_metrics.py \
+    tests/results/test_cost.py tests/trace_adapters/test_spans.py
 
 .PHONY: demo test test-quick test-bounds build-checked run-checked lint build bench clean
 

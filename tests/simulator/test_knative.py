@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import coldchain
@@ -183,3 +184,27 @@ def test_what_would_remove_every_environment_before_its_first_task_is_refused():
         coldchain.Policy("knative+histogram")
     with pytest.raises(ColdchainError, match="max_age must outlast"):
         knative([0], 1, max_age="1s")
+
+
+@pytest.mark.parametrize(
+    ("settings", "pods"),
+    [({}, 2), ({"target": 10}, 15), ({"target": 10, "utilization": 1}, 10), ({"target": 1000}, 1)],
+)
+def test_knatives_target_is_a_setting(settings, pods):
+    instance = calls([0] * 100, 200 * S, S, time_unit="us")
+    run = schedule(instance, platform={"extends": "knative", "autoscaler": settings})
+    assert len(run.environments) == pods
+
+
+def test_and_so_are_its_windows_and_its_panic_threshold():
+    def environments(arrivals, duration, **settings):
+        instance = calls(arrivals, duration, S, time_unit="us")
+        return schedule(instance, platform={"extends": "knative", "families": {"f": settings}}).environments
+
+    assert [environments([0], S, **keys)["removed"][0] // S for keys in ({}, {"stable_window": "20s"})] == [64, 24]
+    burst = [*np.arange(0, 100 * S, 20 * S), *[100 * S] * 300]
+    made = [
+        environments(burst, 30 * S, **keys)["created"][1] // S
+        for keys in ({}, {"panic_window": "30s"}, {"panic_threshold": 10})
+    ]
+    assert made[0] < made[1] < made[2]

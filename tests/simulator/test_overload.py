@@ -1,7 +1,7 @@
 """The engine under limits and failures: worked examples, the literal simulator, the checker, and any policy."""
 
 import random
-from itertools import count, islice
+from itertools import islice
 
 import pandas as pd
 import pytest
@@ -10,7 +10,7 @@ from coldchain import ColdchainError, ColdchainWarning, Instance, Policy, Router
 from tests.support.checker import violations, violations_of
 from tests.support.instances import calls, crowd, instance_of
 from tests.support.literal_platform import LiteralPlatform, RefusedError, told_by, told_by_judge
-from tests.support.platforms import overloaded_case
+from tests.support.platforms import overloaded_case, runnable_overloaded_cases
 from tests.support.policies import random_policy
 
 ONE = {"memory": 10}
@@ -88,23 +88,10 @@ class Reckless(Router, Scaler):
                 cluster.remove(environment)
 
 
-def runnable_cases(first_seed):
-    """With their rows in order of arrival, so that they can be streamed."""
-    for seed in count(first_seed):
-        instance, platform = overloaded_case(seed, draws=True, tick=1 + seed % 3 * 3)
-        platform["events"] = [event for event in platform["events"] if "until" in event]
-        instance = Instance.from_frame(instance.to_frame().sort_values("arrival", kind="stable"))
-        try:
-            simulate(instance, platform=platform, policies="fifo")
-        except ColdchainError:
-            continue
-        yield seed, instance, platform
-
-
 @pytest.mark.parametrize("block", range(3))
 def test_every_policy_passes_the_checker_and_gives_the_same_in_chunks(block):
     checked = 0
-    for seed, instance, platform in islice(runnable_cases(1000 * block), 12):
+    for seed, instance, platform in islice(runnable_overloaded_cases(1000 * block), 12):
         rng, has_machines = random.Random(seed), bool(platform["machines"])
         policies = [random_policy(rng, has_machines, may_stall=True), rng.choice(["steady", "thrifty"])]
         policies += [Policy(Reckless, rng.choice(["def", "start", "hedge+sparing"]))]

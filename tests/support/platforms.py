@@ -3,8 +3,9 @@
 import math
 import random
 from fractions import Fraction
+from itertools import count
 
-from coldchain import Instance
+from coldchain import ColdchainError, Instance, simulate
 from tests.support.instances import tangle
 
 WAITING = "(waiting)"
@@ -142,3 +143,16 @@ def overloaded_case(seed, draws=False, tick=1):
             span() | {"family": rng.choice(names), "minimum": rng.choice([0, 1, 1, 2])} for _ in "12"
         ]
     return Instance.from_frame(frame), platform
+
+
+def runnable_overloaded_cases(first_seed):
+    """With their rows in order of arrival, so that they can be streamed."""
+    for seed in count(first_seed):
+        instance, platform = overloaded_case(seed, draws=True, tick=1 + seed % 3 * 3)
+        platform["events"] = [event for event in platform["events"] if "until" in event]
+        instance = Instance.from_frame(instance.to_frame().sort_values("arrival", kind="stable"))
+        try:
+            simulate(instance, platform=platform, policies="fifo")
+        except ColdchainError:
+            continue
+        yield seed, instance, platform

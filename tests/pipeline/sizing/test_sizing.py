@@ -1,6 +1,5 @@
-"""Cost, misses, and the search for what to set."""
+"""The search for what to set."""
 
-from datetime import timedelta
 from itertools import product
 
 import numpy as np
@@ -30,28 +29,6 @@ def three_functions(seed, length=1):
                 duration = int(rng.integers(SECOND // 10, SECOND // 2))
                 rows.append((job, task, name, arrival, duration, memory, 2 * SECOND, [task - 1] * (task > 0)))
     return instance_of(rows, **REAL)
-
-
-def test_cost_and_misses_equal_sums_done_by_hand():
-    # The first call takes 1 + 2 s, the second runs warm for 2 s, and the third has a permanent environment for 4 s.
-    rows = [
-        (0, 0, "a", 0, 2 * SECOND, 512, SECOND, []),
-        (1, 0, "a", 4 * SECOND, 2 * SECOND, 512, SECOND, []),
-        (2, 0, "b", 6 * SECOND, 4 * SECOND, 2048, SECOND, []),
-    ]
-    prices = {"machine_hour": 360, "gib_second": 10, "minimum_gib_second": 100, "call": 1000}
-    platform = {"machines": [{"count": 2, "memory": "4GiB"}], "families": {"b": {"minimum": 1}}, "prices": prices}
-
-    def run(**options):
-        return simulate(instance_of(rows, **REAL), platform=platform, policies="fifo", **options).iloc[0]
-
-    assert run()["cost"] == pytest.approx(2 * 10 / 3600 * 360 + (0.5 * 4 + 2 * 4) * 10 + 2 * 10 * 100 + 3 * 1000)
-    # A job every 3 s, at a third of the use each; and the machines and the minimum for every second.
-    assert run()["cost_per_30_days"] == pytest.approx(((100 + 3000) / 3 / 3 + 0.2 + 200) * 30 * 86_400)
-    assert np.isnan(run()["slo_misses"])
-    assert [run(slo=slo)["slo_misses"] for slo in ("1s", "2s", "3s", "4s")] == pytest.approx([1, 2 / 3, 1 / 3, 0])
-    assert run(slo="2s", chunk=1)["slo_misses"] == pytest.approx(2 / 3)
-    assert run(slo=timedelta(seconds=2), warmup=0.4)["slo_misses"] == 1 / 2
 
 
 @pytest.mark.parametrize(
@@ -253,3 +230,15 @@ def test_a_target_that_is_already_met_is_said_first_with_what_the_answer_does(tm
     outcome = command(f"size {tmp_path}/w.parquet --platform {tmp_path}/p.toml --p95 1s")
     assert outcome.out.startswith("As given, the platform already meets") and "cold starts" in outcome.out
     assert "2× as long, with 100 cold starts for 1." in outcome.err
+
+
+def test_sizing_does_not_assume_that_more_machines_help():
+    instance = generate(tasks=300, families=10, setup="100-200")
+    p95 = [
+        int(simulate(instance, machines=machines, capacity=10, policies="ow")["p95"][0]) for machines in range(1, 31)
+    ]
+    target = next(value for i, value in enumerate(p95) if max(p95[i:]) > value)
+    enough = [value <= target for value in p95]
+    answer = size(instance, p95=target, capacity=10, max_machines=30, policies="ow").iloc[0]
+    assert answer["machines"] == enough.index(True) + 1 < answer["safe_machines"] == 31 - enough[::-1].index(False)
+    assert size(instance, p95=1, capacity=10, max_machines=3)["machines"].isna().all()

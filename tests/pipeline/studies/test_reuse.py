@@ -15,6 +15,7 @@ from tests.support.command import command
 SMALL = {"workloads": {"tasks": 200}, "clusters": {"machines": 2, "capacity": 10}, "policies": "ef", "seeds": 2}
 RULE = """
 import collections, functools, pathlib, coldchain
+from tests.support.manual import ROOT
 {above}
 class Mine(coldchain.Order):
     def key(self, task):
@@ -134,7 +135,7 @@ def test_a_plus_in_the_name_of_a_policys_folder(tmp_path):
 
 @pytest.mark.parametrize("kind", ["schedule", "study"])
 def test_a_key_missing_from_a_header_gives_a_message_or_does_no_harm(tmp_path, kind):
-    folder = shutil.copytree(Path(__file__).parents[1] / "release/v1" / kind, tmp_path / kind)
+    folder = shutil.copytree(ROOT / "tests/release/v1" / kind, tmp_path / kind)
     fields = json.loads((folder / f"{kind}.json").read_text())
     for key in fields:
         (folder / f"{kind}.json").write_text(json.dumps({name: fields[name] for name in fields if name != key}))

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from coldchain import ColdchainWarning, Schedule, generate, schedule, simulate, size
+from coldchain import ColdchainWarning, Schedule, generate, schedule, simulate
 from tests.support.instances import calls, instance_of
 
 
@@ -51,15 +51,3 @@ def test_schedule_folders(tmp_path):
         for table in ("tasks", "environments", "jobs"):
             pd.testing.assert_frame_equal(getattr(stored, table), getattr(expected, table))
         assert stored.metadata["instance_hash"] == instance.hash
-
-
-def test_sizing_does_not_assume_that_more_machines_help():
-    instance = generate(tasks=300, families=10, setup="100-200")
-    p95 = [
-        int(simulate(instance, machines=machines, capacity=10, policies="ow")["p95"][0]) for machines in range(1, 31)
-    ]
-    target = next(value for i, value in enumerate(p95) if max(p95[i:]) > value)
-    enough = [value <= target for value in p95]
-    answer = size(instance, p95=target, capacity=10, max_machines=30, policies="ow").iloc[0]
-    assert answer["machines"] == enough.index(True) + 1 < answer["safe_machines"] == 31 - enough[::-1].index(False)
-    assert size(instance, p95=1, capacity=10, max_machines=3)["machines"].isna().all()
