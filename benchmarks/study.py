@@ -11,7 +11,7 @@ from coldchain.instance.windows import Window
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.progress import ignore
 from coldchain.simulator.runs.assembly import Assembly
-from coldchain.simulator.schedulers.foresight import Foresight
+from coldchain.simulator.schedulers.knowledge_setting import KnowledgeSetting
 from pipeline.studies.paper import FAMILIES, LENGTHS, SETUPS, paper_definition
 from tests.support.baseline import CLUSTERS
 
@@ -22,10 +22,10 @@ def bare():
     for number, (families, setup, length) in enumerate(product(FAMILIES, SETUPS, LENGTHS)):
         instance = coldchain.generate(families=families, setup=setup, length=length, seed=number)
         window = Window.whole(instance.columns)
-        foresight = Foresight.of("exact", number, instance.time_unit, instance.census, list)
+        knowledge = KnowledgeSetting.of("exact", number, instance.time_unit, instance.census, list)
         for machines, capacity in CLUSTERS:
             platform = ResolvedPlatform.of(coldchain.Platform().replacing(machines, capacity), instance)
-            assembly = Assembly(window, platform, instance.census, number, foresight)
+            assembly = Assembly(window, platform, instance.census, number, knowledge)
             for policy in policies:
                 assembly.begin(policy, ignore, notes_places=False)
                 assembly.engine.finish()

@@ -55,9 +55,9 @@ def grouping_order(codes: Ints) -> Ints:
 
 def places_in_groups(codes: Ints, order: Ints) -> Ints:
     """Each row's position among those of its code, by an order that has the codes rising."""
-    places = np.empty(len(codes), np.int64)
-    places[order] = np.arange(len(codes)) - offsets_of(np.bincount(codes))[codes[order]]
-    return places
+    ranks = np.empty(len(codes), np.int64)
+    ranks[order] = np.arange(len(codes)) - offsets_of(np.bincount(codes))[codes[order]]
+    return ranks
 
 
 def first_rows(codes: Ints, groups: int) -> Ints:

@@ -21,9 +21,9 @@ from coldchain.profile.doubts import doubts_in
 from coldchain.profile.model import Profile
 from coldchain.units import ABSTRACT, MEBIBYTES, MICROSECONDS, TIME, format_time
 from generators.catalogue import Catalogue
-from generators.demands import draw_demands
 from generators.doubts import beside_the_source
 from generators.draft import Draft, DraftSeries, stamped_draft, synthesize
+from generators.extra_columns import draw_extra_columns
 from generators.jobs.widening import BARRIER
 from generators.jobs.workloads import JobsAtOwnTimes, draw_whole_jobs
 from generators.per_family import PerFamily
@@ -111,11 +111,11 @@ class _Builder:
         memory, setup, setups = self._by_entry(draft.catalogue, scale)
         area = np.asarray(np.bincount(draft.job, duration * memory.astype(np.float64)[draft.entry]), np.float64)
         arrivals = draw_arrivals(recipe, profile, header, area, draft.arrival, self._workflow_rate())
-        demands, demand_origins = draw_demands(recipe, draft, self.memory_unit)
+        drawn_columns, drawn_origins = draw_extra_columns(recipe, draft, self.memory_unit)
         families = draft.catalogue.name_array.take(entries), memory[entries], setup[entries]
-        columns = _columns(draft, family.astype(np.int32), duration, arrivals.times, families, demands)
+        columns = _columns(draft, family.astype(np.int32), duration, arrivals.times, families, drawn_columns)
         self._warn_of(columns, scale, arrivals.scale)
-        origins = {"setup": setups.origin, "arrival": arrivals.origin} | demand_origins
+        origins = {"setup": setups.origin, "arrival": arrivals.origin} | drawn_origins
         noted = beside_the_source(recipe, profile, columns, scale) if profile else {}
         return Instance(columns, self._described(header, setups, origins, arrivals.scale, noted))
 
@@ -124,7 +124,7 @@ class _Builder:
         draft, setups = next(iter(series)), self._by_entry(series.catalogue, 1.0)[2]
         self._warn_of(next(self._pieces([draft])), 1.0, 1.0)
         origins = {"setup": setups.origin, "arrival": origin_of_own_calls(self.profile)}
-        origins |= draw_demands(self.recipe, draft, self.memory_unit)[1]
+        origins |= draw_extra_columns(self.recipe, draft, self.memory_unit)[1]
         header = self._described(self._header(1.0), setups, origins, 1.0, {})
         return Stream(partial(self._pieces, series), header, series.expected_tasks)
 
@@ -133,8 +133,8 @@ class _Builder:
         for draft in drafts:
             assert draft.arrival is not None
             families = families or (draft.catalogue.name_array, *self._by_entry(draft.catalogue, 1.0)[:2])
-            duration, demands = _durations(draft, durations), draw_demands(self.recipe, draft, MEBIBYTES)
-            yield _columns(draft, draft.entry, duration, draft.arrival, families, demands[0])
+            duration, drawn_columns = _durations(draft, durations), draw_extra_columns(self.recipe, draft, MEBIBYTES)
+            yield _columns(draft, draft.entry, duration, draft.arrival, families, drawn_columns[0])
 
     def _whole_draft(self) -> Draft:
         if self.series:
@@ -217,10 +217,10 @@ def _columns(
     duration: Ints,
     arrival: Ints,
     families: tuple[pa.Array, Ints, Ints],
-    demands: dict[str, pa.Array],
+    drawn_columns: dict[str, pa.Array],
 ) -> Columns:
     """`families` are their names, memory and setups."""
-    extras = {name: values for name, values in draft.extras.items() if name in ("app", "states")} | demands
+    extras = {name: values for name, values in draft.extras.items() if name in ("app", "states")} | drawn_columns
     edges = draft.parent_start, draft.parents
     return Columns(draft.task_ids, draft.job, family, duration, *edges, draft.job_ids, arrival, *families, extras)
 

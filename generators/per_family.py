@@ -110,8 +110,8 @@ def pick_jobs(source: JobSource, entries: Ints, luck: Floats) -> Ints:
     unnamed, first, stop = (np.searchsorted(named[order], values) for values in (0, entries, entries + np.int64(1)))
     drawn = luck * (before[unnamed] + before[stop] - before[first])
     is_own = (drawn >= before[unnamed]) & (first < stop)
-    place = np.searchsorted(before, np.where(is_own, drawn - before[unnamed] + before[first], drawn), "right") - 1
-    return np.asarray(order[np.minimum(place, np.where(is_own, stop, unnamed) - 1)])
+    position = np.searchsorted(before, np.where(is_own, drawn - before[unnamed] + before[first], drawn), "right") - 1
+    return np.asarray(order[np.minimum(position, np.where(is_own, stop, unnamed) - 1)])
 
 
 def follows_workflows(recipe: Recipe, has_lender: bool) -> bool:

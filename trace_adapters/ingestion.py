@@ -21,7 +21,9 @@ from trace_adapters.sources.base import Source, in_encoding
 from trace_adapters.sources.folder import Folder, local_files
 from trace_adapters.sources.frame import FrameSource
 
-ADAPTERS: dict[str, Adapter] = {name: resolve_name(f"trace_adapters.{place}") for name, (place, _) in REGISTRY.items()}
+ADAPTERS: dict[str, Adapter] = {
+    name: resolve_name(f"trace_adapters.{location}") for name, (location, _) in REGISTRY.items()
+}
 
 
 class IngestArguments(TraceOptions):

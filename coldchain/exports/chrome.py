@@ -20,8 +20,8 @@ def write_trace(schedule: Schedule, path: Path, tick: int) -> None:
 def _events(schedule: Schedule, tick: int) -> Iterator[dict[str, Any]]:
     # Perfetto keeps process 0 and thread 0 for the kernel.
     def span(name: str, category: str, row: dict[Any, Any], start: int, end: int) -> dict[str, Any]:
-        place = {"pid": row["machine"] + 1, "tid": row["environment"] + 1}
-        return {"ph": "X", "name": name, "cat": category, **place, "ts": start * tick, "dur": (end - start) * tick}
+        thread = {"pid": row["machine"] + 1, "tid": row["environment"] + 1}
+        return {"ph": "X", "name": name, "cat": category, **thread, "ts": start * tick, "dur": (end - start) * tick}
 
     for machine in sorted(set(schedule.environments["machine"].tolist())):
         yield {"ph": "M", "name": "process_name", "pid": machine + 1, "args": {"name": f"machine {machine}"}}

@@ -85,12 +85,12 @@ def _would_replace(target: Path, kind: str, source: str | Path) -> bool:
     if not (target.exists() and Path(source).exists()):
         return False
     # As typed and as resolved: a link inside the output would go with it, too.
-    for place in (real_path(source), Path(os.path.abspath(source))):  # noqa: PTH100  (keeps links)
-        if place.samefile(target):
+    for spelling in (real_path(source), Path(os.path.abspath(source))):  # noqa: PTH100  (keeps links)
+        if spelling.samefile(target):
             return True
-        for folder in place.parents:
+        for folder in spelling.parents:
             if folder.samefile(target) and (
-                kind != "study" or _is_part(place.relative_to(folder).parts[0], folder, kind)
+                kind != "study" or _is_part(spelling.relative_to(folder).parts[0], folder, kind)
             ):
                 return True
     return False

@@ -40,7 +40,7 @@ class Sheet:
     table: pa.Table
     lines: Ints
     separator: str = ","
-    place: str = "Line"
+    row_word: str = "Line"
 
     def filter(self, kept: Flags) -> "Sheet":
         return replace(self, table=self.table.filter(kept), lines=self.lines[kept])
@@ -48,7 +48,7 @@ class Sheet:
     def blame(self, row: int, title: str, problem: str) -> ColdchainError:
         value = self.table[title][row].as_py()
         shown = "" if value is None else f" {value!r:.80}"
-        return ColdchainError(f"{self.place} {self.lines[row]}: the {title}{shown} {problem}")
+        return ColdchainError(f"{self.row_word} {self.lines[row]}: the {title}{shown} {problem}")
 
 
 def normal_name(title: str) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from coldchain import limits
 from coldchain.arrays import Ints
 from coldchain.errors import ColdchainError
-from coldchain.instance.demands import output_of
+from coldchain.instance.extra_columns import output_of
 from coldchain.instance.model import Instance
 from coldchain.units import ABSTRACT, MEMORY, TIME, Amount, Dimension
 

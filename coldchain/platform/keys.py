@@ -273,17 +273,17 @@ def checked_table(table: str, given: object, where: str) -> dict[str, Any]:
 
 
 def unknown_key(key: str, where: str, known: list[str]) -> ColdchainError:
-    place = f" in {where}" if where else ""
+    in_table = f" in {where}" if where else ""
     if meant := next((name for name in known if key in _SYNONYMS.get(name, "").split()), None):
-        return ColdchainError(f"Unknown key {key!r}{place}. Did you mean {meant!r}?")
+        return ColdchainError(f"Unknown key {key!r}{in_table}. Did you mean {meant!r}?")
     homes = [name for name, keys in TABLES.items() if key in keys and key not in TOP_KEYS]
     if homes:
         home = "prices" if "prices" in homes else homes[0]
         heading = f"[[{home}]]" if home in LISTS else "[families.NAME]" if home == "families" else f"[{home}]"
-        return ColdchainError(f"The key {key!r}{place} belongs under {heading}.")
+        return ColdchainError(f"The key {key!r}{in_table} belongs under {heading}.")
     if key in TOP_KEYS:
-        return ColdchainError(f"The key {key!r}{place} belongs at the top of the file, above the first table.")
-    return unknown(f"key{place}:" if where else "key", key, known)
+        return ColdchainError(f"The key {key!r}{in_table} belongs at the top of the file, above the first table.")
+    return unknown(f"key{in_table}:" if where else "key", key, known)
 
 
 def read_values(table: str, given: Mapping[str, Any], units: Units, where: str) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Platform:
         return replace(self, keys=keys)
 
     def tables(self) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
-        """In the order of a file, each with its place, such as `("families", "resize")`. The top one has none."""
+        """In the order of a file, each with its key path, such as `("families", "resize")`. The top one has none."""
         yield (), {key: value for key, value in self.keys.items() if key == "policy"}
         yield from ((("machines",), group) for group in self.keys.get("machines", []))
         yield from (((name,), self.keys[name]) for name in _SINGLE_TABLES if name in self.keys)
@@ -104,10 +104,10 @@ class Platform:
     def dotted_keys(self) -> dict[str, Any]:
         """Such as `calls.overhead`. Groups of machines and events count from 1, if there are several."""
         numbers, found = {name: itertools.count(1) for name in LISTS}, dict[str, Any]()
-        for place, table in self.tables():
-            if place and place[0] in LISTS and len(self.keys[place[0]]) > 1:
-                place = (place[0], str(next(numbers[place[0]])))
-            found |= {".".join([*place, key]): value for key, value in table.items()}
+        for key_path, table in self.tables():
+            if key_path and key_path[0] in LISTS and len(self.keys[key_path[0]]) > 1:
+                key_path = (key_path[0], str(next(numbers[key_path[0]])))
+            found |= {".".join([*key_path, key]): value for key, value in table.items()}
         return found
 
     def _repr_html_(self) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from coldchain import limits
 from coldchain.arrays import NEVER, Flags, Floats, Ints
 from coldchain.errors import ColdchainError, NoRoomError, warn
-from coldchain.instance.demands import cpu_of, output_of
+from coldchain.instance.extra_columns import cpu_of, output_of
 from coldchain.instance.model import Instance
 from coldchain.instance.stream import Workload, with_all_families
 from coldchain.platform.family_settings import family_settings
@@ -228,9 +228,9 @@ class ResolvedPlatform:
 def require_units(platform: Platform, units: Units) -> None:
     """Refuse amounts with units for an abstract instance, and bare ones for a real instance."""
     machine_arrays(platform, units)
-    for place, table in platform.tables():
-        if place:
-            read_values(place[0], table, units, ".".join(place))
+    for key_path, table in platform.tables():
+        if key_path:
+            read_values(key_path[0], table, units, ".".join(key_path))
 
 
 def machine_arrays(platform: Platform, units: Units) -> dict[str, Any]:

@@ -17,19 +17,19 @@ def write_platform(
     """The lines of `head` and the note on each key, if any, become comments."""
     lines = list(map(_comment, head))
     numbers = {name: itertools.count(1) for name in LISTS}
-    for place, table in platform.tables():
-        lines += ["", _heading(place)] if place else [""]
-        number = [str(next(numbers[place[0]]))] if place and place[0] in LISTS else []
+    for key_path, table in platform.tables():
+        lines += ["", _heading(key_path)] if key_path else [""]
+        number = [str(next(numbers[key_path[0]]))] if key_path and key_path[0] in LISTS else []
         for key, value in table.items():
-            if note := note_on((*place, *number, key)):
+            if note := note_on((*key_path, *number, key)):
                 lines.append(_comment(note))
             lines.append(f"{key} = {_quoted(value) if isinstance(value, str) else json.dumps(value)}")
     with replacing_file(path) as draft:
         draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _heading(place: tuple[str, ...]) -> str:
-    return f"[[{place[0]}]]" if place[0] in LISTS else f"[{'.'.join([place[0], *map(_quoted, place[1:])])}]"
+def _heading(key_path: tuple[str, ...]) -> str:
+    return f"[[{key_path[0]}]]" if key_path[0] in LISTS else f"[{'.'.join([key_path[0], *map(_quoted, key_path[1:])])}]"
 
 
 def _quoted(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from coldchain.instance.parquet_form import Header
 from coldchain.platform.resolved import ResolvedPlatform
-from coldchain.results.scope import Scope
+from coldchain.results.counted_jobs import CountedJobs
 from coldchain.units import ABSTRACT, MINUTE, SECOND
 
 _GIB_SECOND, _HOUR = 1024 * SECOND, 60 * MINUTE
@@ -13,10 +13,10 @@ SAME_COST = 1e-3
 
 
 def costs_of(
-    scope: Scope, header: Header, platform: ResolvedPlatform, length: int, totals: Mapping[str, float]
+    counted_jobs: CountedJobs, header: Header, platform: ResolvedPlatform, length: int, totals: Mapping[str, float]
 ) -> dict[str, float | None]:
     """For a run of that length, and for 30 days at its pace. None if a price is for units that the instance lacks."""
-    census, prices, machine_hours = scope.census, platform.prices, float(platform.machine_hour.sum())
+    census, prices, machine_hours = counted_jobs.census, platform.prices, float(platform.machine_hour.sum())
     by_memory = prices["gib_second"] or prices["minimum_gib_second"]
     if (header.time_unit == ABSTRACT and (by_memory or machine_hours or prices["machine_hour"])) or (
         header.memory_unit == ABSTRACT and by_memory
@@ -34,8 +34,8 @@ def costs_of(
     permanent_memory += platform.timetable.added_minimum(platform.minimum, memory, length) / max(length, 1)
     rent = machine_hours / _HOUR + prices["minimum_gib_second"] * permanent_memory / _GIB_SECOND
     costs: dict[str, float | None] = {"cost": for_use + rent * length}
-    if not scope.is_at_once and header.time_unit != ABSTRACT:
+    if not counted_jobs.is_at_once and header.time_unit != ABSTRACT:
         # Use follows the arrivals. The run's length would also count the time that its last jobs take to drain.
-        runs_per_time = (census.jobs - 1) / census.jobs / census.span if scope.is_paced else 1 / max(length, 1)
+        runs_per_time = (census.jobs - 1) / census.jobs / census.span if counted_jobs.is_paced else 1 / max(length, 1)
         costs["cost_per_30_days"] = (for_use * runs_per_time + rent) * 720 * _HOUR
     return costs

@@ -5,7 +5,7 @@ cdef class Highest:
     cdef Py_ssize_t count, filled
     cdef double floor
     cdef object values
-    cdef double[::1] places
+    cdef double[::1] cells
 
     cdef int offer(self, double value) except -1
     cpdef offer_all(self, double[::1] values)

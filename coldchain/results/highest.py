@@ -13,15 +13,15 @@ class Highest:
     def __init__(self, count: int) -> None:
         self.count, self.filled, self.floor = count, 0, 0.0
         self.values: Floats = np.empty(count + count // 2 + 64)
-        self.places: Any = self.values.data
+        self.cells: Any = self.values.data
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self.count, self.values[: self.filled])
 
     def offer(self, value: float) -> None:
-        self.places[self.filled] = value
+        self.cells[self.filled] = value
         self.filled += 1
-        if self.filled == len(self.places):
+        if self.filled == len(self.cells):
             self.lowest()
 
     def offer_all(self, values: Any) -> None:
@@ -40,9 +40,9 @@ class Highest:
         """Of the `count` highest, once there are that many. It keeps only those."""
         spare = self.filled - self.count
         self.values[: self.filled].partition(spare)
-        self.floor = float(self.places[spare])
+        self.floor = float(self.cells[spare])
         for position in range(min(spare, self.count)):
-            self.places[position] = self.places[self.filled - 1 - position]
+            self.cells[position] = self.cells[self.filled - 1 - position]
         self.filled = self.count
         return self.floor
 

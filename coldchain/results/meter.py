@@ -9,16 +9,16 @@ import numpy as np
 
 from coldchain.arrays import NEVER, Flags, Ints
 from coldchain.instance.columns import Columns
-from coldchain.instance.demands import states_of
+from coldchain.instance.extra_columns import states_of
 from coldchain.instance.windows import Window
 from coldchain.platform.pools import Pools
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.bounds import Bounds
+from coldchain.results.counted_jobs import CountedJobs, count_from
 from coldchain.results.highest import Highest
 from coldchain.results.job_reader import JobReader
 from coldchain.results.occupancy import Occupancy
 from coldchain.results.records import Records
-from coldchain.results.scope import Scope, count_from
 from coldchain.results.states import ATTEMPT_OUTCOMES, OK, SKIPPED, WITHDRAWN
 from coldchain.results.summary import PERCENTILES, new_tally
 from coldchain.results.sums import Terms, sum_of
@@ -104,18 +104,20 @@ class LastReading:
 class WindowReader:
     """It serves any number of runs. The platform is as it applies to the window."""
 
-    def __init__(self, window: Window, platform: ResolvedPlatform, scope: Scope, is_whole: bool = False) -> None:
+    def __init__(
+        self, window: Window, platform: ResolvedPlatform, counted_jobs: CountedJobs, is_whole: bool = False
+    ) -> None:
         self.columns, self.platform, self.ranks = window.columns, platform, window.ranks
-        self.bounds = Bounds(window.columns, platform, scope.census.first_arrival)
+        self.bounds = Bounds(window.columns, platform, counted_jobs.census.first_arrival)
         pools = platform.pools
-        self.jobs = JobReader(window.columns, self.ranks, scope.skipped, self.bounds.path_lengths)
+        self.jobs = JobReader(window.columns, self.ranks, counted_jobs.skipped, self.bounds.path_lengths)
         self.is_whole = is_whole
         self._occupancy = Occupancy(pools.function_memory, bool(platform.concurrency.max() > 1))
         # Where each task has an environment to itself for just its duration, every whole run keeps them as busy.
         self._known_busy = None
         varies = platform.cpu is not None or platform.output is not None or platform.can_fail
         if self.is_whole and not varies and platform.concurrency.max() == 1:
-            self._known_busy = sum_of(pools.summed(scope.census.total_duration) * pools.function_memory)
+            self._known_busy = sum_of(pools.summed(counted_jobs.census.total_duration) * pools.function_memory)
         self._has_discount = bool(
             platform.prices["minimum_discount"] and (platform.minimum.any() or platform.timetable.changes)
         )
@@ -145,11 +147,11 @@ class WindowReader:
 class Meter:
     """All that has been measured of one run."""
 
-    def __init__(self, scope: Scope, gauges: Sequence[Any] = ()) -> None:
-        self._scope, self.gauges = scope, gauges
-        self.totals, self.slowest = Totals(), scope.tail()
-        self.latencies, self.slowdowns = new_tally(scope.is_binned), Highest(scope.from_p99)
-        self.by_family = np.zeros(2 * len(scope.census.memory))  # see JobReader.read
+    def __init__(self, counted_jobs: CountedJobs, gauges: Sequence[Any] = ()) -> None:
+        self._counted_jobs, self.gauges = counted_jobs, gauges
+        self.totals, self.slowest = Totals(), counted_jobs.tail()
+        self.latencies, self.slowdowns = new_tally(counted_jobs.is_binned), Highest(counted_jobs.from_p99)
+        self.by_family = np.zeros(2 * len(counted_jobs.census.memory))  # see JobReader.read
         self.cold_starts = self.conversions = 0
         self.ok_jobs = 0  # of those that count
         self.measured_until, self.has_own_setups = -1, False
@@ -159,30 +161,30 @@ class Meter:
 
     def add(self, window: WindowReader, records: Records, now: int = NEVER) -> None:
         """The jobs that have ended by `now`, and the memory used until then. By default the run is over."""
-        scope, jobs, since = self._scope, window.jobs, self.measured_until
+        counted_jobs, jobs, since = self._counted_jobs, window.jobs, self.measured_until
         terms = jobs.read(records, self.by_family, self.slowdowns)
         latencies = jobs.latencies[: jobs.counted]
-        if scope.slo is not None:
-            terms["misses"] = (int(np.count_nonzero(latencies > scope.slo)),)
+        if counted_jobs.slo is not None:
+            terms["misses"] = (int(np.count_nonzero(latencies > counted_jobs.slo)),)
         if records.earlier is not None:
             terms |= window.failures(records)
-        if not scope.is_at_once:
+        if not counted_jobs.is_at_once:
             bounds, area = window.bounds.by_job, window.columns.job_area
-            terms |= jobs.waits(bounds, area, scope.quarter_ends, scope.batched, scope.batch_size)
+            terms |= jobs.waits(bounds, area, counted_jobs.quarter_ends, counted_jobs.batched, counted_jobs.batch_size)
         self.measured_until = jobs.last_end if now == NEVER else now
         self.totals.add(terms | window.memory_times(records, since, self.measured_until))
         self.cold_starts, self.peak_in_flight = records.cold_starts, records.peak_in_flight
         self.conversions, self.has_own_setups = records.conversions, records.has_own_setups
         self.ok_jobs += jobs.counted
 
-        if window.is_whole and jobs.counted and not scope.is_binned:  # no latency need be kept for later
+        if window.is_whole and jobs.counted and not counted_jobs.is_binned:  # no latency need be kept for later
             self.latencies.borrow(latencies)
             percentiles = self._percentiles()
             self._settled = percentiles, jobs.sums_from(records, percentiles["p95"])
         else:
             self.latencies.add(latencies)
             self.slowest.raise_floor(latencies)
-            split = jobs.split(records, self.slowest.floor, scope.skipped)
+            split = jobs.split(records, self.slowest.floor, counted_jobs.skipped)
             self.slowest.add(split[:, 0], split)
         for gauge in self.gauges:
             gauge.add(Reading(window.columns, records, jobs, window.ranks, since, now, window.platform.pools))
@@ -209,12 +211,12 @@ class Meter:
         """The PERCENTILES; and of the jobs at or above p95, their count and the sums of SPLIT."""
         if self._settled:
             return self._settled
-        if self.ok_jobs < self._scope.counted:
+        if self.ok_jobs < self._counted_jobs.count:
             self.slowest.keep_only(count_from(95, self.ok_jobs))
         return self._percentiles(), self.slowest.sums()
 
     def slowdown_p99(self) -> float:
-        if self.ok_jobs < self._scope.counted:
+        if self.ok_jobs < self._counted_jobs.count:
             self.slowdowns.keep_only(count_from(99, self.ok_jobs))
         return self.slowdowns.lowest()
 

@@ -12,13 +12,13 @@ from coldchain.instance.parquet_form import Header
 from coldchain.platform.keys import PRICES
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.results.cost import costs_of
-from coldchain.results.demand import Demand
+from coldchain.results.counted_jobs import CountedJobs
 from coldchain.results.job_reader import SPLIT, fairness
 from coldchain.results.meter import Meter
 from coldchain.results.saturation import effective_jobs, is_saturated
-from coldchain.results.scope import Scope
 from coldchain.results.states import ATTEMPT_OUTCOMES
 from coldchain.results.summary import BIN_ERROR
+from coldchain.results.workload_meter import WorkloadMeter
 from coldchain.units import ABSTRACT, SECOND
 
 _WHOLE, _REAL = pa.int64(), pa.float64()
@@ -78,30 +78,37 @@ Row = dict[str, Any]
 class Metrics:
     """For runs of one workload on one platform. What does not depend on the run is worked out once."""
 
-    def __init__(self, scope: Scope, header: Header, platform: ResolvedPlatform, demand: Demand) -> None:
-        self._scope, self._header, self._platform, self._demand = scope, header, platform, demand
+    def __init__(
+        self, counted_jobs: CountedJobs, header: Header, platform: ResolvedPlatform, workload_meter: WorkloadMeter
+    ) -> None:
+        self._counted_jobs, self._header, self._platform, self._workload_meter = (
+            counted_jobs,
+            header,
+            platform,
+            workload_meter,
+        )
         self._has_prices = any(platform.prices[name] for name in PRICES) or bool(platform.machine_hour.any())
-        self._waiting_family = int(scope.census.family_names.index(WAITING).as_py())
-        self._least_load = demand.least_load(platform) if scope.is_paced else 0.0
-        self._calls = scope.census.tasks - int(
-            scope.census.family_sizes[self._waiting_family] if self._waiting_family >= 0 else 0
+        self._waiting_family = int(counted_jobs.census.family_names.index(WAITING).as_py())
+        self._least_load = workload_meter.least_load(platform) if counted_jobs.is_paced else 0.0
+        self._calls = counted_jobs.census.tasks - int(
+            counted_jobs.census.family_sizes[self._waiting_family] if self._waiting_family >= 0 else 0
         )
         self._rate_unit = 1 if header.time_unit == ABSTRACT else SECOND
         self._constants: Row = {
-            "jobs": scope.counted,
-            "mean_bound": demand.sums["bound"] / scope.counted,
-            "p95_bound": demand.slowest_bounds.lowest(),
-            "offered_load": demand.offered_load(platform),
+            "jobs": counted_jobs.count,
+            "mean_bound": workload_meter.sums["bound"] / counted_jobs.count,
+            "p95_bound": workload_meter.slowest_bounds.lowest(),
+            "offered_load": workload_meter.offered_load(platform),
             "machines": platform.machines or None,
             "capacity": platform.capacity,
-            "warmup": scope.warmup,
+            "warmup": counted_jobs.warmup,
             "cost": 0.0,
             "currency": platform.prices["currency"] or None,
             "time_unit": header.time_unit,
             "memory_unit": header.memory_unit,
             "platform": platform.platform.name,
-            "percentile_error": BIN_ERROR * scope.is_binned,
-            "slo": scope.slo,
+            "percentile_error": BIN_ERROR * counted_jobs.is_binned,
+            "slo": counted_jobs.slo,
             "users": platform.users if platform.is_closed else None,
             "failed": 0.0,
             "abandoned_jobs": 0,
@@ -111,17 +118,17 @@ class Metrics:
 
     def row(self, meter: Meter) -> Row:
         """The columns of SCHEMA, but for those that say how the run was made."""
-        scope, totals, row = self._scope, meter.totals.sums(), self._constants.copy()
+        counted_jobs, totals, row = self._counted_jobs, meter.totals.sums(), self._constants.copy()
         if self._platform.follows_jobs:
             self._count_failures(row, totals)
-        if not scope.is_at_once:
-            row["effective_jobs"] = effective_jobs(scope, totals)
+        if not counted_jobs.is_at_once:
+            row["effective_jobs"] = effective_jobs(counted_jobs, totals)
             # Work that is refused or cut short is not done, so the load that was offered proves nothing.
             load = 0.0 if row["attempts_ok"] < self._calls else self._least_load
-            row["saturated"] = scope.is_paced and is_saturated(scope, self._demand, load, totals)
+            row["saturated"] = counted_jobs.is_paced and is_saturated(counted_jobs, self._workload_meter, load, totals)
         if meter.ok_jobs:
             self._add_latencies(row, meter, totals)
-        if meter.ok_jobs < scope.counted or meter.has_own_setups:  # the bounds are for all jobs, with the usual setups
+        if meter.ok_jobs < counted_jobs.count or meter.has_own_setups:  # bounds assume all jobs, and usual setups
             row["mean_bound"] = row["p95_bound"] = None
         row["ok_jobs"], row["peak_in_flight"], row["conversions"] = (
             meter.ok_jobs,
@@ -131,13 +138,13 @@ class Metrics:
         row["cold_starts"], row["cold_tasks"] = meter.cold_starts, int(totals["cold tasks"])
         row["cold_share"] = totals["counted cold tasks"] / totals["counted tasks"] if totals["counted tasks"] else None
         row["idle_memory_time"] = max(totals["held"] - totals["busy"], 0.0)
-        length = row["run_length"] = meter.measured_until - scope.census.first_arrival
-        row["goodput"] = (scope.census.jobs - totals.get("failed", 0)) / max(length, 1) * self._rate_unit
-        if scope.slo is not None:
-            row["slo_misses"] = (totals["misses"] + scope.counted - meter.ok_jobs) / scope.counted
+        length = row["run_length"] = meter.measured_until - counted_jobs.census.first_arrival
+        row["goodput"] = (counted_jobs.census.jobs - totals.get("failed", 0)) / max(length, 1) * self._rate_unit
+        if counted_jobs.slo is not None:
+            row["slo_misses"] = (totals["misses"] + counted_jobs.count - meter.ok_jobs) / counted_jobs.count
         if self._has_prices:
             totals["billed calls"] = sum(row[name] for name in ATTEMPT_COUNTS) - row["attempts_refused"]
-            row |= costs_of(scope, self._header, self._platform, length, self._demand.sums | totals)
+            row |= costs_of(counted_jobs, self._header, self._platform, length, self._workload_meter.sums | totals)
         return row | meter.figures if meter.figures else row
 
     def _add_latencies(self, row: Row, meter: Meter, totals: dict[str, float]) -> None:
@@ -149,7 +156,10 @@ class Metrics:
         row["mean"], row["slowdown"] = totals["latency"] / meter.ok_jobs, totals["slowdown"] / meter.ok_jobs
 
     def _count_failures(self, row: Row, totals: dict[str, float]) -> None:
-        row["failed"], row["abandoned_jobs"] = totals["counted failed"] / self._scope.counted, int(totals["abandoned"])
+        row["failed"], row["abandoned_jobs"] = (
+            totals["counted failed"] / self._counted_jobs.count,
+            int(totals["abandoned"]),
+        )
         row["attempts_ok"] -= int(totals["last skipped"])
         for outcome in ATTEMPT_OUTCOMES[1:]:
             row["attempts_ok"] -= int(totals[f"last {outcome}"])

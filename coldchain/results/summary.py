@@ -113,8 +113,8 @@ class Histogram:
         return np.minimum(_value_at(keys & (1 << _BIN_BITS) - 1, 1).astype(np.int64), self._greatest)
 
     def _pool(self) -> None:
-        keys, places = np.unique(np.concatenate(self._keys), return_inverse=True)
-        self._keys, self._counts = [keys], [np.bincount(places, np.concatenate(self._counts)).astype(np.int64)]
+        keys, positions = np.unique(np.concatenate(self._keys), return_inverse=True)
+        self._keys, self._counts = [keys], [np.bincount(positions, np.concatenate(self._counts)).astype(np.int64)]
 
 
 def new_tally(is_binned: bool) -> Any:
@@ -182,15 +182,15 @@ class Tail:
         return _value_at(_bin_of(values), 0).astype(np.int64) if self._is_binned else values
 
     def _prune(self) -> None:
-        values, places = np.unique(np.concatenate(self._values), return_inverse=True)
+        values, positions = np.unique(np.concatenate(self._values), return_inverse=True)
         pairs = zip(self._values, self._counts, strict=True)
         weights = np.concatenate([np.ones_like(own) if counts is None else counts for own, counts in pairs])
-        counts = np.bincount(places, weights, len(values)).astype(np.int64)
+        counts = np.bincount(positions, weights, len(values)).astype(np.int64)
         first = max(len(values) - 1 - int(np.searchsorted(counts[::-1].cumsum(), self._size)), 0)
         if counts.sum() >= self._size:
             self.floor = int(values[first])
         rows = np.empty((len(values) - first, self._rows[0].shape[1]))
         for column in range(rows.shape[1]):
             amounts = np.concatenate([own[:, column] for own in self._rows])
-            rows[:, column] = np.bincount(places, amounts, len(values))[first:]
+            rows[:, column] = np.bincount(positions, amounts, len(values))[first:]
         self._values, self._counts, self._rows, self._piled = [values[first:]], [counts[first:]], [rows], 0

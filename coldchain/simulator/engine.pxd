@@ -5,7 +5,7 @@ from coldchain.simulator.overload.changes cimport Changes
 from coldchain.simulator.overload.clients cimport Clients
 from coldchain.simulator.overload.failures cimport Failures
 from coldchain.simulator.overload.refusals cimport Refusals
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.kernel.tasks cimport Tasks
 from coldchain.simulator.kernel.timers cimport Timers
@@ -25,7 +25,7 @@ cdef extern from *:
 
 @cython.final
 cdef class Engine:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Tasks tasks
     cdef Environments environments
     cdef Scheduler scheduler

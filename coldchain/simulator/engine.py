@@ -9,7 +9,7 @@ import numpy as np
 from coldchain.arrays import NEVER, unset
 from coldchain.progress import Advance
 from coldchain.results.states import ERROR, OK, PLACED, TIMEOUT
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.provisioning import Initial
 from coldchain.simulator.kernel.events import (
@@ -42,7 +42,7 @@ globals()["prefetch"] = id
 
 
 class Engine:
-    def __init__(self, cluster: Cluster, initial: list[Initial]) -> None:
+    def __init__(self, cluster: SimulatedCluster, initial: list[Initial]) -> None:
         self.cluster = cluster
         self.tasks: Tasks = cluster.tasks
         self.environments: Environments = cluster.environments

@@ -8,7 +8,7 @@ from coldchain.errors import ColdchainError
 from coldchain.instance.parquet_form import Header
 from coldchain.platform.keys import TABLES, Units
 from coldchain.platform.model import Platform, PlatformLike
-from coldchain.simulator.schedulers.foresight import knowledge_named
+from coldchain.simulator.schedulers.knowledge_setting import knowledge_named
 from coldchain.units import MEMORY, Amount
 
 

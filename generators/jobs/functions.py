@@ -39,8 +39,8 @@ def matched_entries(wanted: Wanted, catalogue: Catalogue, widths: Floats, rng: n
 
     def draw() -> Ints:
         entries = np.empty(len(order), np.int64)
-        places = np.searchsorted(family_ends, starts + shares * rng.random(len(order)), "right")
-        entries[order] = by_length[places.clip(max=len(by_length) - 1)]
+        positions = np.searchsorted(family_ends, starts + shares * rng.random(len(order)), "right")
+        entries[order] = by_length[positions.clip(max=len(by_length) - 1)]
         return entries
 
     def miss(entries: Ints) -> float:

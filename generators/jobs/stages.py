@@ -99,8 +99,8 @@ class Resampled(Stages):
         self._by_kind, self._first_stage = by_width[grouping_order(self._real.kind[by_width])], offsets_of(self.counts)
 
     def draw(self, kinds: Ints, bounds: Bounds, luck: StageLuck) -> tuple[Ints, Ints]:
-        place = (luck.widths.middles(kinds) * self.counts[kinds]).astype(np.int64)
-        stage = self._by_kind[self._first_stage[kinds] + place]
+        position = (luck.widths.middles(kinds) * self.counts[kinds]).astype(np.int64)
+        stage = self._by_kind[self._first_stage[kinds] + position]
         real, first = self._real.width[stage], self._first_task[stage]
         width = real if bounds is None else real.clip(*bounds)
         limits.require_within("Tasks", width.sum(), limits.TASKS)

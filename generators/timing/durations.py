@@ -28,10 +28,10 @@ class Quantiles:
         # As np.interp would, to the last bit, but with a table in place of its search.
         percent = shares * 100
         below = _KNOT_BELOW.take(percent.astype(np.int64), mode="clip") + (percent >= PERCENTS[-2])
-        place = _SLOPES.take(below) * (percent - PERCENTS.take(below)) + below
-        knot = place.astype(np.int64)
+        position = _SLOPES.take(below) * (percent - PERCENTS.take(below)) + below
+        knot = position.astype(np.int64)
         piece = self._log_and_rise.take(rows * np.int64(len(PERCENTS)) + knot)
-        return np.asarray(np.exp(piece.real + (place - knot) * piece.imag))
+        return np.asarray(np.exp(piece.real + (position - knot) * piece.imag))
 
 
 class Durations:

@@ -44,14 +44,14 @@ def workflow_doubts(plan: WorkflowPlan) -> Iterator[str]:
 
 
 def _ignored(plan: WorkflowPlan) -> str:
-    places = []
+    phrases = []
     for what in plan.ignored:
         states = [repr(state.name) for state in plan.machine.all_states() if what in state.ignored]
         whole = ["the whole workflow"] if what in plan.machine.ignored else []
-        places.append(f"{what} in {_some([*whole, *states], _MOST_STATES)}")
+        phrases.append(f"{what} in {_some([*whole, *states], _MOST_STATES)}")
     text = f"No input is read and no task holds a failure, so the workflow's {' and '.join(plan.ignored)} are ignored"
     advice = " A platform can give each function its `timeout`, `retries` and `backoff`, under [families.NAME]."
-    return f"{text}: {'; '.join(places)}.{advice if {'retries', 'timeouts'} & set(plan.ignored) else ''}"
+    return f"{text}: {'; '.join(phrases)}.{advice if {'retries', 'timeouts'} & set(plan.ignored) else ''}"
 
 
 def _works_beside_a_fail(state: State, plan: WorkflowPlan) -> bool:

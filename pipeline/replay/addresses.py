@@ -122,9 +122,9 @@ def _read_mapping(path: Path) -> dict[str, str]:
             "header family,url, or JSON or TOML with one address for each family."
         ) from None
     mapping: dict[str, str] = {}
-    for place, family, url in rows:
+    for where, family, url in rows:
         if not (family and url and isinstance(url, str)) or mapping.setdefault(family, url) != url:
-            raise ColdchainError(f"{path}: {place}: each family needs exactly one address, as text.")
+            raise ColdchainError(f"{path}: {where}: each family needs exactly one address, as text.")
     return mapping
 
 

@@ -12,7 +12,7 @@ from coldchain import limits
 from coldchain.arrays import Flags, Floats, Ints
 from coldchain.errors import ColdchainError, warn
 from coldchain.instance.columns import WAITING
-from coldchain.instance.demands import cpu_of
+from coldchain.instance.extra_columns import cpu_of
 from coldchain.instance.model import Instance, InstanceLike, as_instance
 from coldchain.instance.real_units import in_real_units
 from coldchain.units import ABSTRACT, MICROSECONDS, SECOND, TIME, Amount, format_time

@@ -56,9 +56,9 @@ def draw_groups(axes: Axes, groups: pd.DataFrame, looks: dict[str, Look], metric
     if is_latency:
         title, size = time_axis(f"{metric} latency", groups[metric].median(), groups["time_unit"].iloc[0])
     for number, (policy, own) in enumerate(groups.groupby("policy", sort=False)):
-        places = names.get_indexer(pd.Index(own["group"])) + 0.6 * ((number + 0.5) / len(looks) - 0.5)
+        heights = names.get_indexer(pd.Index(own["group"])) + 0.6 * ((number + 0.5) / len(looks) - 0.5)
         look: Look = {"marker": "o"} | looks[str(policy)] | {"linestyle": ""}
-        axes.plot(own[metric] / size, places, **look)
+        axes.plot(own[metric] / size, heights, **look)
     axes.set_yticks(np.arange(len(names)), [label("(none)" if pd.isna(name) else name, 20) for name in names])
     axes.set(xlabel=title, ylim=(len(names) - 0.5, -0.5))
     if is_latency and 4 * groups[metric].min() < groups[metric].max():

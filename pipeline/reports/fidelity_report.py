@@ -70,14 +70,14 @@ def draw_job(axes: Axes, graph: "nx.DiGraph[Any]", beside: "Sequence[nx.DiGraph[
     """A family has the same colour in the graphs `beside` it."""
     families = list(dict.fromkeys(one.nodes[task].get("family") for one in beside or [graph] for task in one))
     levels = enumerate(nx.topological_generations(graph))
-    places = {task: (x, y - len(level) / 2) for x, level in levels for y, task in enumerate(level)}
+    points = {task: (x, y - len(level) / 2) for x, level in levels for y, task in enumerate(level)}
     colours = [COLOURS[families.index(graph.nodes[task].get("family")) % len(COLOURS)] for task in graph]
     fills = [
         "white" if graph.nodes[task].get("family") == WAITING else own for task, own in zip(graph, colours, strict=True)
     ]
     size = 60 if len(graph) < 25 else 20
-    nx.draw_networkx_nodes(graph, places, ax=axes, node_size=size, node_color=fills, edgecolors=colours)
-    nx.draw_networkx_edges(graph, places, ax=axes, node_size=size, edge_color="#8a949e", arrowsize=7, width=0.7)
+    nx.draw_networkx_nodes(graph, points, ax=axes, node_size=size, node_color=fills, edgecolors=colours)
+    nx.draw_networkx_edges(graph, points, ax=axes, node_size=size, edge_color="#8a949e", arrowsize=7, width=0.7)
     axes.autoscale_view()  # which networkx leaves undone where there is no edge
     axes.set_title(f"job {label(graph.graph['job'], 20)}" if "job" in graph.graph else "")
     axes.set_axis_off()

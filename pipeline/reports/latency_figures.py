@@ -50,23 +50,23 @@ def draw_sweep(axes: Axes, findings: Findings, case: Case, column: str, metric: 
     ticks = list(labels.unique())
     numbers = pd.to_numeric(pd.Series(ticks), errors="coerce")
     evenly = numbers.isna().any() or numbers.max() > 10 * numbers.min()
-    places = dict(zip(ticks, range(len(ticks)) if evenly else numbers, strict=True))
-    rows = rows.assign(place=labels.map(places)).sort_values("place", kind="stable")
+    positions = dict(zip(ticks, range(len(ticks)) if evenly else numbers, strict=True))
+    rows = rows.assign(position=labels.map(positions)).sort_values("position", kind="stable")
     title, size = _metric_axis(findings, rows, metric)
     bound = rows.get(f"{metric}_bound", rows[metric] * np.nan)
     for policy, look in with_failures(looks_of(findings.shown_policies), rows).items():
         own = rows[rows["policy"] == policy]
-        axes.plot(own["place"], own[metric] / size, **look)
+        axes.plot(own["position"], own[metric] / size, **look)
         low, high = own[f"{metric}_low"].clip(lower=bound[own.index]) / size, own[f"{metric}_high"] / size
-        axes.fill_between(own["place"], low, high, color=look["color"], alpha=0.13, linewidth=0)
+        axes.fill_between(own["position"], low, high, color=look["color"], alpha=0.13, linewidth=0)
     if bound.any():
-        least = bound.groupby(rows["place"]).max() / size
+        least = bound.groupby(rows["position"]).max() / size
         axes.plot(least.index, least, color="black", linewidth=0.7, label="lower bound")
-    _mark_saturated(axes, rows, rows["place"], rows[metric] / size)
+    _mark_saturated(axes, rows, rows["position"], rows[metric] / size)
     axes.set(xlabel=label(title_of(column), 40), ylabel=title)
     _scale_to(axes, rows[metric] / size)
-    shown = sorted(ticks, key=places.__getitem__)[:: len(ticks) // 8 + 1]
-    axes.set_xticks([places[tick] for tick in shown], [label(tick, 64 // len(shown)) for tick in shown])
+    shown = sorted(ticks, key=positions.__getitem__)[:: len(ticks) // 8 + 1]
+    axes.set_xticks([positions[tick] for tick in shown], [label(tick, 64 // len(shown)) for tick in shown])
     add_grid(axes, "y")
 
 
@@ -87,20 +87,20 @@ def draw_parameter(axes: Axes, findings: Findings, case: Case, parameter: str, m
         lines.append(policy if values[-1] is None else with_arguments(known[policy]["rule"], others))
     ticks = list(dict.fromkeys(value for value in values if value is not None))
     is_scale = all(isinstance(tick, int | float) for tick in ticks) and max(ticks) <= 10 * max(min(ticks), 1)
-    places = dict(zip(ticks, ticks if is_scale else range(len(ticks)), strict=True))
-    rows = rows.assign(line=lines, place=[places.get(value, np.nan) for value in values]).sort_values("place")
+    positions = dict(zip(ticks, ticks if is_scale else range(len(ticks)), strict=True))
+    rows = rows.assign(line=lines, position=[positions.get(value, np.nan) for value in values]).sort_values("position")
     title, size = _metric_axis(findings, rows, metric)
     for line, look in with_failures(looks_of(dict.fromkeys(lines)), rows.assign(policy=rows["line"])).items():
         own = rows[rows["line"] == line]
-        if own["place"].isna().all():  # a level line, from one end to the other
-            own = own.iloc[[0, 0]].assign(place=[min(places.values()), max(places.values())])
+        if own["position"].isna().all():  # a level line, from one end to the other
+            own = own.iloc[[0, 0]].assign(position=[min(positions.values()), max(positions.values())])
             look |= {"marker": ""}
-        axes.plot(own["place"], own[metric] / size, **look)
+        axes.plot(own["position"], own[metric] / size, **look)
         ends = own[f"{metric}_low"] / size, own[f"{metric}_high"] / size
-        axes.fill_between(own["place"], *ends, color=look["color"], alpha=0.13, linewidth=0)
+        axes.fill_between(own["position"], *ends, color=look["color"], alpha=0.13, linewidth=0)
     axes.set(xlabel=label(parameter, 40), ylabel=title)
     _scale_to(axes, rows[metric] / size)
-    axes.set_xticks(list(places.values()), [label(tick, 12) for tick in ticks])
+    axes.set_xticks(list(positions.values()), [label(tick, 12) for tick in ticks])
     add_grid(axes, "y")
 
 
@@ -109,15 +109,15 @@ def draw_split(axes: Axes, findings: Findings, case: Case, jobs: str) -> None:
     rows = findings.shown_rows(case).dropna(subset="p95")
     parts = rows.reindex(columns=[f"{jobs}_{part}" for part in PARTS_OF_LATENCY]).fillna(0).to_numpy()
     title, size = time_axis("mean time on the critical path", parts.sum(axis=1).max(), findings.time_unit)
-    left, places = np.zeros(len(rows)), np.arange(len(rows))
+    left, positions = np.zeros(len(rows)), np.arange(len(rows))
     for part, (colour, hatch) in _PARTS.items():
         width = parts[:, PARTS_OF_LATENCY.index(part)] / size
         if part in PLAIN_PARTS or width.any():
             look: Look = {"color": colour, "hatch": hatch, "edgecolor": "white", "linewidth": 0}
-            axes.barh(places, width, 0.7, left, label=part.replace("_", " "), **look)
+            axes.barh(positions, width, 0.7, left, label=part.replace("_", " "), **look)
             left = left + width
     names = with_failures({policy: {"label": label(policy, 20)} for policy in rows["policy"]}, rows)
-    axes.set_yticks(places, [look["label"] for look in names.values()])
+    axes.set_yticks(positions, [look["label"] for look in names.values()])
     axes.set(xlabel=title, xlim=(0, left.max() * 1.03), ylim=(len(rows) - 0.5, -0.5))
     axes.set_title(
         ("Jobs that ended well" if findings.has_failures else "All jobs") if jobs == "mean" else "Jobs at or above p95"
@@ -179,13 +179,13 @@ def _mark_saturated(axes: Axes, rows: pd.DataFrame, x: "pd.Series[Any]", y: "pd.
 
 def _name_points(axes: Axes, front: pd.DataFrame, names: list[str], colours: list[str]) -> None:
     """But for those that would run into one already named."""
-    places = (axes.transScale + axes.transLimits).transform(front[["x", "y"]].to_numpy())
+    positions = (axes.transScale + axes.transLimits).transform(front[["x", "y"]].to_numpy())
     named: list[Any] = []
-    for point, place, name, colour in zip(front[["x", "y"]].to_numpy(), places, names, colours, strict=True):
+    for point, position, name, colour in zip(front[["x", "y"]].to_numpy(), positions, names, colours, strict=True):
         size = np.array([0.025 * len(name) + 0.03, _NEAREST_LABELS])
-        if name and not any((abs(place - other) < size).all() for other in named):
-            named.append(place)
-            side, align = (1, "left") if place[0] < 0.7 else (-1, "right")
+        if name and not any((abs(position - other) < size).all() for other in named):
+            named.append(position)
+            side, align = (1, "left") if position[0] < 0.7 else (-1, "right")
             pointer = {"arrowstyle": "-", "color": colour, "linewidth": 0.6, "shrinkA": 0}
             offset: dict[str, Any] = {"xytext": (9 * side, 9), "textcoords": "offset points", "arrowprops": pointer}
             axes.annotate(label(name), tuple(point), ha=align, size="small", **offset)

@@ -109,7 +109,7 @@ def cheapest_of(figures: Sequence[tuple[float, int | None, float]]) -> int:
     """The first of the best, from each one's cost, machines and idle memory, which count in that order."""
     costs = np.nan_to_num([cost for cost, _, _ in figures])
     near = np.flatnonzero(costs <= costs.min() * (1 + SAME_COST)).tolist()
-    return int(min(near, key=lambda place: (figures[place][1] or 0, figures[place][2])))
+    return int(min(near, key=lambda position: (figures[position][1] or 0, figures[position][2])))
 
 
 def _savings(offers: Offers, picks: tuple[int, ...]) -> Iterator[tuple[tuple[int, int], float]]:

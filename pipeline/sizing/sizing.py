@@ -118,4 +118,4 @@ def _write_best(answers: pd.DataFrame, path: Path) -> None:
         f"It is {'' if best['confirmed'] else 'NOT '}confirmed, and met the target on {best['fresh_seeds_met']} of "
         f"{best['fresh_seeds']} workloads that were not searched.",
     ]
-    write_platform(path, Platform(keys=best["platform"]), head, lambda place: "")
+    write_platform(path, Platform(keys=best["platform"]), head, lambda key_path: "")

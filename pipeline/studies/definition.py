@@ -17,7 +17,7 @@ from coldchain.results.blame import checked_percentile
 from coldchain.results.groups import column_named
 from coldchain.results.metrics import SCHEMA
 from coldchain.simulator.policy import DEFAULT_POLICIES, Policy, as_policies, policies_for, require_applicable
-from coldchain.simulator.schedulers.foresight import knowledge_named
+from coldchain.simulator.schedulers.knowledge_setting import knowledge_named
 from coldchain.strict import Strict
 from coldchain.units import TIME
 from generators.recipe import Recipe

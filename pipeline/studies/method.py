@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from coldchain.platform.model import PLAIN
-from coldchain.simulator.schedulers.foresight import hides_branches, without_branches
+from coldchain.simulator.schedulers.knowledge_setting import hides_branches, without_branches
 from coldchain.units import exact_time, format_memory
 from generators.per_family import SHAPING
 from pipeline.studies.plan import Plan, Workload

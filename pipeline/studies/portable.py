@@ -131,9 +131,9 @@ class _Copier:
 
     def _data(self, given: Any) -> str:
         if isinstance(given, Instance | pd.DataFrame):
-            place = self._place(id(given), "instance.parquet")
-            as_instance(given).save(self._draft / place)
-            return place
+            copy_name = self._name_copy(id(given), "instance.parquet")
+            as_instance(given).save(self._draft / copy_name)
+            return copy_name
         if not isinstance(given, str | Path | Profile):
             self.notes.append("A stream was given from Python. Save it, and name its file here.")
             return "FILE.parquet"
@@ -144,20 +144,23 @@ class _Copier:
         if sum(file.stat().st_size for file in files) > _MOST_COPIED or not _is_redistributable(path):
             self.notes.append(f"{path.name} is too large to copy, or must not be passed on. Give its new place below.")
             return str(path)
-        place = self._place(path, path.name)
+        copy_name = self._name_copy(path, path.name)
         for file in files:
             # A folder of ours lists its files, and this one is to list those of all that it holds.
-            if not file.name.startswith(".") and not (copy := self._draft / place / file.relative_to(path)).exists():
+            if (
+                not file.name.startswith(".")
+                and not (copy := self._draft / copy_name / file.relative_to(path)).exists()
+            ):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, copy)
-        return place
+        return copy_name
 
     def _written(self, key: object, name: str, content: bytes) -> str:
-        place = self._place((key, name), name)
-        (self._draft / place).write_bytes(content)
-        return place
+        copy_name = self._name_copy((key, name), name)
+        (self._draft / copy_name).write_bytes(content)
+        return copy_name
 
-    def _place(self, key: object, name: str) -> str:
+    def _name_copy(self, key: object, name: str) -> str:
         """Different things of one name are numbered."""
         if key not in self._places:
             taken = {"study.toml", *map(str.lower, self._places.values())}

@@ -20,7 +20,7 @@ from coldchain.strict import Strict
 from coldchain.units import ABSTRACT, MEMORY
 from pipeline.studies.lists import MOST_CASES, MOST_VARIANTS, OneOrMore, distinct
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
 class ClusterTable(Strict):
@@ -111,30 +111,34 @@ def _variants(entries: list[Any], folder: Path) -> list[tuple[Platform, dict[str
             for values in product(*lists.values()):
                 chosen = dict(zip(lists, values, strict=True))
                 platform = load_platform(_with_values(keys, chosen), folder)
-                swept = {_column_name(place, keys): value for place, value in chosen.items() if place != ("extends",)}
+                swept = {
+                    _column_name(key_path, keys): value
+                    for key_path, value in chosen.items()
+                    if key_path != ("extends",)
+                }
                 variants.append((replace(platform, name=str(name or platform.name)), swept))
     return variants
 
 
-def _lists(value: Any, place: Place) -> Iterator[tuple[Place, list[Any]]]:
+def _lists(value: Any, key_path: KeyPath) -> Iterator[tuple[KeyPath, list[Any]]]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
-            yield from _lists(inner, (*place, key))
+            yield from _lists(inner, (*key_path, key))
     elif isinstance(value, list | tuple | range):
-        if place[:1] == ("events",) and place[-1] == "machines":  # one value, and no sweep
+        if key_path[:1] == ("events",) and key_path[-1] == "machines":  # one value, and no sweep
             return
-        if len(place) == 1 and place[0] in LISTS:
+        if len(key_path) == 1 and key_path[0] in LISTS:
             for position, group in enumerate(value):
-                yield from _lists(group, (*place, position))
+                yield from _lists(group, (*key_path, position))
         elif any(isinstance(item, list | tuple | Mapping) for item in value):
             raise ColdchainError(
-                f'{".".join(map(str, place))} has a list within a list. Write a range like "5min-6min".'
+                f'{".".join(map(str, key_path))} has a list within a list. Write a range like "5min-6min".'
             )
         else:
-            yield place, distinct(list(value))
+            yield key_path, distinct(list(value))
 
 
-def _with_values(keys: dict[str, Any], chosen: dict[Place, Any]) -> dict[str, Any]:
+def _with_values(keys: dict[str, Any], chosen: dict[KeyPath, Any]) -> dict[str, Any]:
     keys = copy.deepcopy(keys)
     for (*path, last), value in chosen.items():
         table: Any = keys
@@ -144,9 +148,9 @@ def _with_values(keys: dict[str, Any], chosen: dict[Place, Any]) -> dict[str, An
     return keys
 
 
-def _column_name(place: Place, keys: dict[str, Any]) -> str:
+def _column_name(key_path: KeyPath, keys: dict[str, Any]) -> str:
     """Such as `environments.keep_alive`. Groups of machines and events count from 1, if there are several."""
-    steps = [step + 1 if isinstance(step, int) else step for step in place[:-1]]
+    steps = [step + 1 if isinstance(step, int) else step for step in key_path[:-1]]
     if steps[1:] == [1] and steps[0] in LISTS and len(keys[str(steps[0])]) == 1:
         steps.pop()
-    return ".".join([*map(str, steps), key_name(place[-1])])
+    return ".".join([*map(str, steps), key_name(key_path[-1])])

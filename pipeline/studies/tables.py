@@ -37,12 +37,14 @@ def latency_table(findings: Findings) -> pd.DataFrame:
         name for name in dict.fromkeys([*METRICS, findings.metric]) if name not in ("cold_share", *missing, *priced)
     ]
     table = case_table(findings, list(dict.fromkeys([*main, *missing, *priced, *findings.study.own_metrics])))
-    place = len(findings.varied) + 1 + len(main)
-    table.insert(place, "cold", ["–" if math.isnan(share) else f"{share:.1%}" for share in summary["cold_share"]])
+    position = len(findings.varied) + 1 + len(main)
+    table.insert(position, "cold", ["–" if math.isnan(share) else f"{share:.1%}" for share in summary["cold_share"]])
     if summary["policy"].nunique() > 1:
         ratios = pd.Series(_ratios(findings.study.compare(), findings.metric, 2))
         table.insert(
-            place, f"{findings.metric} ÷ {findings.baseline}", ratios.where(summary["policy"] != findings.baseline, "")
+            position,
+            f"{findings.metric} ÷ {findings.baseline}",
+            ratios.where(summary["policy"] != findings.baseline, ""),
         )
     return table
 

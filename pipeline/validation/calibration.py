@@ -95,8 +95,8 @@ def calibrate(
         remarks = [*doubts, *(f"Replayed on it, {replay}." for replay in own_replay)]
         _write(Path(output), fitted, fits, base.name if platform else None, remarks)
         fitted = Platform.load(Path(output))
-    told = {".".join(fit.place): fit for fit in fits if fit.value is not None}
-    untold = {".".join(fit.place): fit.basis for fit in fits if fit.value is None}
+    told = {".".join(fit.key_path): fit for fit in fits if fit.value is not None}
+    untold = {".".join(fit.key_path): fit.basis for fit in fits if fit.value is None}
     values, bases = ({key: getattr(fit, part) for key, fit in told.items()} for part in ("value", "basis"))
     return Calibration(fitted, values, bases, untold, own_replay)
 
@@ -120,7 +120,7 @@ def _nearest(
     """While the logs' own replay is far off, other readings of them are tried, and kept if they come nearer."""
     logs = [log for _, log in pairs]
     replays = own_replays(fitted_platform(base, fits), pairs)
-    told = {fit.place[-1] for fit in fits if fit.value is not None}
+    told = {fit.key_path[-1] for fit in fits if fit.value is not None}
     readings = []
     if "setup_lanes" not in told:
         # A minority of much slower cold starts is no lognormal, and fitting their variance slows the usual ones too.
@@ -147,7 +147,7 @@ def _set_up_ahead(base: Platform, logs: list[Observations]) -> list[str]:
 
 
 def _unplaced_lanes(fits: list[Fit]) -> list[str]:
-    unplaced = [fit.basis for fit in fits if fit.place == ("machines", "setup_lanes")]
+    unplaced = [fit.basis for fit in fits if fit.key_path == ("machines", "setup_lanes")]
     return [
         f"The fitted setups are too long for a quiet platform and too short for a busy one: {why}." for why in unplaced
     ]
@@ -168,21 +168,21 @@ def _write(path: Path, platform: Platform, fits: list[Fit], base: str | None, re
     untold: dict[str, list[Fit]] = {}
     for fit in fits:
         if fit.value is None:
-            untold.setdefault(fit.place[-1], []).append(fit)
+            untold.setdefault(fit.key_path[-1], []).append(fit)
     if untold:
         head.append(f"The data cannot tell these, so they stay {f'as in {base}' if base else 'at their defaults'}:")
     for key, alike in untold.items():
-        head += [f"  {'.'.join(fit.place)}: {fit.basis}." for fit in alike[:_MOST_REASONS]]
+        head += [f"  {'.'.join(fit.key_path)}: {fit.basis}." for fit in alike[:_MOST_REASONS]]
         if len(alike) > _MOST_REASONS:
             head.append(f"  Nor the {key} of {len(alike) - _MOST_REASONS:,} more families.")
-    notes = {fit.place: f"Rests on: {fit.basis}." for fit in fits if fit.value is not None}
+    notes = {fit.key_path: f"Rests on: {fit.basis}." for fit in fits if fit.value is not None}
     unexplained = set(list(platform.keys.get("families", {}))[_MOST_EXPLAINED:])
     if unexplained:
         head.append(f"Only the first {_MOST_EXPLAINED} families' keys say what they rest on. --json has them all.")
 
-    def note_on(place: tuple[str, ...]) -> str:
-        if place[0] == "families" and place[1] in unexplained:
+    def note_on(key_path: tuple[str, ...]) -> str:
+        if key_path[0] == "families" and key_path[1] in unexplained:
             return ""
-        return notes.get(place, f"As in {base}." if base else "Assumed.")
+        return notes.get(key_path, f"As in {base}." if base else "Assumed.")
 
     write_platform(path, platform, head, note_on)

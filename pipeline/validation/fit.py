@@ -12,14 +12,14 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Fit:
-    place: tuple[str, ...]  # such as ("calls", "overhead"), or ("machines", "1", "setup_lanes") for the first machine
+    key_path: tuple[str, ...]  # such as ("calls", "overhead"), or ("machines", "1", "setup_lanes") for machine 1
     value: str | float | None  # None if the data cannot tell
     basis: str
     candidates: tuple[Range, ...] = ()  # keep-alives for a replay to choose among
 
 
 def overridden(fits: list[Fit], better: list[Fit]) -> list[Fit]:
-    return list({fit.place: fit for fit in (*fits, *better)}.values())
+    return list({fit.key_path: fit for fit in (*fits, *better)}.values())
 
 
 def machines_of(platform: Platform) -> list[dict[str, Any]]:
@@ -47,12 +47,12 @@ def machine_numbers(names: list[str], base: Platform) -> dict[str, int] | None:
 
 def fitted_platform(base: Platform, fits: list[Fit]) -> Platform:
     keys: dict[str, Any] = {"policy": "fifo", **base.to_dict()}
-    observed = {fit.place[1] for fit in fits if fit.place[0] == "families"}
+    observed = {fit.key_path[1] for fit in fits if fit.key_path[0] == "families"}
     told = [fit for fit in fits if fit.value is not None]
-    if any(fit.place[0] == "machines" for fit in told):
+    if any(fit.key_path[0] == "machines" for fit in told):
         keys["machines"] = machines_of(base)
     for fit in told:
-        *path, key = fit.place
+        *path, key = fit.key_path
         table = keys
         for step in path:
             table = table[int(step) - 1] if isinstance(table, list) else table.setdefault(step, {})

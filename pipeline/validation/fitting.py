@@ -37,11 +37,11 @@ def fit_platform(logs: list[Observations], base: Platform) -> list[Fit]:
     timelines = [timeline(log, overhead) for log in logs if log.has_environments and log.has_times]
     if not timelines:
         untold = [("environments", key) for key in ("keep_alive", "max_age", "concurrency")]
-        return [*fits, *(Fit(place, None, _NO_ENVIRONMENTS) for place in (*untold, ("policy",)))]
+        return [*fits, *(Fit(key_path, None, _NO_ENVIRONMENTS) for key_path in (*untold, ("policy",)))]
     concurrency, concurrency_fits = _concurrency(timelines, base)
     if own_policy(base).is_autoscaled:
         untold = [("environments", "keep_alive"), ("environments", "max_age")]
-        return [*fits, *concurrency_fits, *(Fit(place, None, _AUTOSCALED) for place in (*untold, ("policy",)))]
+        return [*fits, *concurrency_fits, *(Fit(key_path, None, _AUTOSCALED) for key_path in (*untold, ("policy",)))]
     pairs = list(zip(timelines, permanent_environments(timelines), strict=True))
     ordinary = [calls[~is_permanent] for calls, is_permanent in pairs]
     fits += [*_lifetimes(ordinary, base), *_minimums([calls[is_permanent] for calls, is_permanent in pairs])]

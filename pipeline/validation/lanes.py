@@ -111,7 +111,7 @@ class _Crowds:
         self._under_way: Ints = change[order].cumsum()
         self._length: Floats = np.diff(times[order], append=0) * (self._under_way > 0)
         self._owner: Ints = np.tile(machine, 2)[order]
-        self._first, self._last = (places[is_whole] for places in np.argsort(order).reshape(2, count))
+        self._first, self._last = (positions[is_whole] for positions in np.argsort(order).reshape(2, count))
         self.setups, self._machine = setups[is_whole], machine[is_whole]
         self._evicts = self.setups["evicts"].to_numpy(float)
         self._family = pd.factorize(self.setups["family"])[0]

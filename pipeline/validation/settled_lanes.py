@@ -21,7 +21,7 @@ _TELLING_SPREAD = 0.05  # below it, the lanes explain every setup, and a miss is
 
 def settle_lanes(fits: list[Fit], base: Platform, logs: list[tuple[Profile, Observations]]) -> list[Fit]:
     """All lanes are multiplied by one factor, which gives the mean latency of the logs whose balancer is known."""
-    spread = next(fit.value for fit in fits if fit.place == ("environments", "setup_spread"))
+    spread = next(fit.value for fit in fits if fit.key_path == ("environments", "setup_spread"))
     if not any(map(_is_lanes, fits)) or float(spread or 0) < _TELLING_SPREAD:
         return fits
     logs = [(profile, log) for profile, log in logs if apparent_balancer(log) and log.latencies() is not None]
@@ -43,7 +43,7 @@ def settle_lanes(fits: list[Fit], base: Platform, logs: list[tuple[Profile, Obse
 
 
 def _is_lanes(fit: Fit) -> bool:
-    return fit.place[-1] == "setup_lanes" and isinstance(fit.value, float)
+    return fit.key_path[-1] == "setup_lanes" and isinstance(fit.value, float)
 
 
 def _stretched(fits: list[Fit], factor: float) -> list[Fit]:

@@ -45,14 +45,14 @@ def fit_overhead(logs: list[Observations], base: Platform) -> tuple[float, list[
 
 
 def _overhead(excess: "pd.Series[float]", base: Platform) -> tuple[float, list[Fit]]:
-    place = ("calls", "overhead")
+    key_path = ("calls", "overhead")
     if excess.empty:
         overhead = read_values("calls", base.keys.get("calls", {}), REAL_UNITS, "calls")["overhead"]
-        return overhead, [Fit(place, None, "no warm call has an observed latency of its own")]
+        return overhead, [Fit(key_path, None, "no warm call has an observed latency of its own")]
     overhead = max(float(excess.median()), 0)
     low, high = map(_time, excess.quantile([0.05, 0.95]))
     basis = f"the median of latency less duration over {len(excess):,} warm calls, nine in ten of them {low} to {high}"
-    return overhead, [Fit(place, typed_time(overhead), basis)]
+    return overhead, [Fit(key_path, typed_time(overhead), basis)]
 
 
 def fit_setups(logs: list[Observations], base: Platform, by_quartiles: bool) -> Iterator[Fit]:

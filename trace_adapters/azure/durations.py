@@ -24,9 +24,9 @@ def pooled_durations(rows: pd.DataFrame) -> pd.DataFrame:
     families = pd.DataFrame(at(PERCENTS), columns=QUANTILES).groupby(family).first()
     quantiles, weights = families.to_numpy(copy=True), (calls / groups.transform("sum")).to_numpy()
     rows_of = groups.indices
-    for place in np.flatnonzero(groups.size() > 1).tolist():
-        members = rows_of[families.index[place]]
-        quantiles[place] = np.exp(_mixture(knots[members], weights[members]))
+    for position in np.flatnonzero(groups.size() > 1).tolist():
+        members = rows_of[families.index[position]]
+        quantiles[position] = np.exp(_mixture(knots[members], weights[members]))
     steps = np.concatenate([np.arange(0.5, 99), np.arange(99.05, 100, 0.1)])
     means = np.average(at(steps), axis=1, weights=np.where(steps < 99, 1, 0.1))
     return pd.DataFrame(np.rint(quantiles).astype(np.int64), families.index, QUANTILES).assign(

@@ -137,8 +137,8 @@ def _pair_bucket(window: tuple[int, int] | None, events: pa.Table) -> tuple[Pair
 def _read_usage(file: SourceFile) -> pa.Table:
     names, spans = ["job", "task", "start", "end", "memory"], []
     for batch in read_shard(file, _USAGE):
-        *place, used = batch.values()
-        spans.append(spans_of_use(pa.table([*place, pc.struct_field(used, "memory")], names)))
+        *task_and_span, used = batch.values()
+        spans.append(spans_of_use(pa.table([*task_and_span, pc.struct_field(used, "memory")], names)))
     return pa.concat_tables(spans)
 
 

@@ -55,7 +55,7 @@ def read_calls(options: TableOptions, file: SourceFile) -> Calls:
     sheet, unwanted = _wanted_rows(file, mapping, options, findings)
     other_cells = {name: sheet.table[name] for name in sheet.table.column_names if name == OTHER_CELLS}
     sheet = replace(sheet, table=sheet.table.drop_columns(list(other_cells)))
-    if sheet.place == "Record" and mapping.get("cold-start") and not has_column(sheet, "cold-start", mapping):
+    if sheet.row_word == "Record" and mapping.get("cold-start") and not has_column(sheet, "cold-start", mapping):
         # JSON leaves a field out of the records that have no value for it.
         blank = pa.nulls(sheet.table.num_rows, pa.duration("us"))
         sheet = replace(sheet, table=sheet.table.append_column(mapping["cold-start"], blank))
@@ -148,8 +148,8 @@ def _numbers(sheet: Sheet, role: str, column: Column, options: TableOptions) -> 
         return np.asarray(cells.to_numpy() / np.timedelta64(1, "us"), np.float64)
     if is_text and role != "memory" and role not in MOMENTS:
         cells = with_parts_added_up(cells)
-        place = sheet.table.column_names.index(column.title)
-        sheet = replace(sheet, table=sheet.table.set_column(place, column.title, cells))
+        position = sheet.table.column_names.index(column.title)
+        sheet = replace(sheet, table=sheet.table.set_column(position, column.title, cells))
     dimension = MEMORY if role == "memory" else TIME
     if column.unit is None and len(cells) and not has_units(cells):
         example = (

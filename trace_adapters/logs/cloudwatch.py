@@ -70,8 +70,8 @@ def read_lines(path: Path, date_order: str | None, findings: Counter[str]) -> pa
         return None
     if "message" in titles:  # text that is copied from a web page has no-break spaces
         messages = pc.replace_substring(export.table[titles["message"]], "\xa0", " ")
-        place = export.table.column_names.index(titles["message"])
-        export = replace(export, table=export.table.set_column(place, titles["message"], messages))
+        position = export.table.column_names.index(titles["message"])
+        export = replace(export, table=export.table.set_column(position, titles["message"], messages))
     if export.table.num_rows == _MOST_RESULTS and len(titles) > 1:
         findings[PARTIAL] = 1
     kind = pc.replace_substring_regex(pc.utf8_lower(_field(export, titles, "type")), r"platform\.|[_ ]", "")
@@ -81,7 +81,7 @@ def read_lines(path: Path, date_order: str | None, findings: Counter[str]) -> pa
     is_own = pc.is_in(kind, pa.array([*_TIMED, "timedout"])).to_numpy()
     own = export.filter(is_own)
     fields = pa.table({name: _field(own, titles, name) for name in _FIELDS})
-    lines = _figures(Sheet(fields, own.lines, export.separator, export.place), kind.filter(is_own), date_order)
+    lines = _figures(Sheet(fields, own.lines, export.separator, export.row_word), kind.filter(is_own), date_order)
     tells_cold = titles.keys() & {"message", "recordmetricsdurationms", *_FIELDS["init"][0].split()}
     if not (tells_cold or titles.keys() & _FIELDS["restore"][0].split()):
         findings[NO_SETUPS] = 1

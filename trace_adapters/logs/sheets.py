@@ -48,7 +48,7 @@ def _parquet_blocks(path: Path) -> Iterator[Sheet]:
                 c.cast(pa.string()) if pa.types.is_dictionary(c.type) or c.type == pa.large_string() else c
                 for c in flat.columns
             ]
-            yield Sheet(pa.table(columns, flat.column_names), np.arange(table.num_rows) + above + 1, place="Row")
+            yield Sheet(pa.table(columns, flat.column_names), np.arange(table.num_rows) + above + 1, row_word="Row")
             above += table.num_rows
 
 
@@ -80,7 +80,7 @@ def _json_blocks(path: Path, findings: Counter[str]) -> Iterator[Sheet]:
             rows.append(_flat(record))
         titles = dict.fromkeys(chain.from_iterable(rows))
         table = pa.table({title: pa.array([row.get(title) for row in rows], pa.string()) for title in titles})
-        yield Sheet(table, np.arange(table.num_rows) + above + 1, place="Record")
+        yield Sheet(table, np.arange(table.num_rows) + above + 1, row_word="Record")
         above += len(rows)
         if len(rows) < BLOCK_ROWS:
             return

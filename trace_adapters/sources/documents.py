@@ -74,13 +74,15 @@ def json_objects(path: Path, markers: Collection[str], findings: Counter[str]) -
         with pa.input_stream(path) as stream:
             stream.read(skipped)
             events = ijson.parse(stream, multiple_values=True)
-            place = next((place for place, kind, value in events if kind == "map_key" and value in markers), None)
-        if place is None:
+            key_path = next(
+                (key_path for key_path, kind, value in events if kind == "map_key" and value in markers), None
+            )
+        if key_path is None:
             return
         keys = 0
         with pa.input_stream(path) as stream:
             stream.read(skipped)
-            for found in ijson.items(stream, place, multiple_values=True):
+            for found in ijson.items(stream, key_path, multiple_values=True):
                 if isinstance(found, dict) and found.keys() & markers:
                     keys += sum(found.get(key) is not None for key in markers)
                     yield found
@@ -91,7 +93,7 @@ def json_objects(path: Path, markers: Collection[str], findings: Counter[str]) -
     marked, incomplete = _count_in(path, [f'"{key}"' for key in markers], ['"PARTIAL"', '"nextPageToken"', '"errors"'])
     if marked > keys:
         for document in json_documents(path):
-            yield from (found for where, found in _marked(document, markers) if where != place)
+            yield from (found for where, found in _marked(document, markers) if where != key_path)
     if incomplete:
         findings[PARTIAL] += _says_incomplete(path, skipped)
 
@@ -101,8 +103,10 @@ def _says_incomplete(path: Path, skipped: int) -> bool:
     with pa.input_stream(path) as stream:
         stream.read(skipped)
         return any(
-            place == "errors.item" or (place, value) == ("status", "PARTIAL") or (place in _NEXT_PAGE and value)
-            for place, _, value in ijson.parse(stream, multiple_values=True)
+            key_path == "errors.item"
+            or (key_path, value) == ("status", "PARTIAL")
+            or (key_path in _NEXT_PAGE and value)
+            for key_path, _, value in ijson.parse(stream, multiple_values=True)
         )
 
 
@@ -122,13 +126,13 @@ def _count_in(path: Path, *groups: list[str]) -> list[int]:
 
 
 def _marked(document: Any, markers: Collection[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The outermost, each with its place as ijson spells it."""
+    """The outermost, each with its key path as ijson spells it."""
     stack: list[tuple[tuple[str, ...], Any]] = [((), document)]
     while stack:
-        place, value = stack.pop()
+        key_path, value = stack.pop()
         if isinstance(value, dict) and value.keys() & markers:
-            yield ".".join(place), value
+            yield ".".join(key_path), value
         elif isinstance(value, dict):
-            stack += [((*place, key), inner) for key, inner in value.items()]
+            stack += [((*key_path, key), inner) for key, inner in value.items()]
         elif isinstance(value, list):
-            stack += [((*place, "item"), inner) for inner in value]
+            stack += [((*key_path, "item"), inner) for inner in value]

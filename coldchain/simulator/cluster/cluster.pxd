@@ -16,7 +16,7 @@ from coldchain.simulator.kernel.timers cimport Timers
 cdef int64_t IN_LINE, NEVER, PLACED, PROMISED, SETUP_ENDS, TOKEN_DUE
 
 @cython.final
-cdef class Cluster:
+cdef class SimulatedCluster:
     cdef readonly Tasks tasks
     cdef readonly Timers timers
     cdef readonly Environments environments

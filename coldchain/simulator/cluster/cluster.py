@@ -18,7 +18,7 @@ from coldchain.simulator.kernel.tasks import Tasks
 from coldchain.simulator.kernel.timers import Timers
 
 
-class Cluster:
+class SimulatedCluster:
     def __init__(self, window: Window, platform: ResolvedPlatform, seed: int, most_alive: int, moves_on: bool) -> None:
         tasks = Tasks(window, platform, moves_on)
         self.tasks: Tasks = tasks

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.cluster.machines cimport Machines
 from coldchain.simulator.overload.failures cimport Failures
@@ -11,7 +11,7 @@ cdef int64_t LOST, NEVER, PLATFORM_CHANGES
 
 @cython.final
 cdef class Changes:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Scheduler scheduler
     cdef Failures failures
     cdef Environments environments

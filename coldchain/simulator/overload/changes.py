@@ -3,7 +3,7 @@
 from coldchain.arrays import NEVER
 from coldchain.platform.timetable import DOWN, SPEED
 from coldchain.results.states import LOST
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.kernel.events import PLATFORM_CHANGES
@@ -14,7 +14,7 @@ from coldchain.simulator.schedulers.scheduler import Scheduler
 class Changes:
     """For one run."""
 
-    def __init__(self, cluster: Cluster, scheduler: Scheduler, failures: Failures) -> None:
+    def __init__(self, cluster: SimulatedCluster, scheduler: Scheduler, failures: Failures) -> None:
         self.cluster, self.scheduler, self.failures = cluster, scheduler, failures
         self.environments: Environments = self.cluster.environments
         self.machines: Machines = self.cluster.machines

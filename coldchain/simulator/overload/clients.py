@@ -2,7 +2,7 @@
 
 from coldchain.arrays import NEVER
 from coldchain.results.states import ABANDONED, OK
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.draws import Luck
 from coldchain.simulator.kernel.events import JOB_ARRIVES, PATIENCE_ENDS
@@ -14,7 +14,7 @@ from coldchain.simulator.kernel.timers import Timers
 class Clients:
     """For one run. In lines and events, a job goes by its first task."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: SimulatedCluster) -> None:
         self.tasks: Tasks = cluster.tasks
         self.timers: Timers = cluster.timers
         platform = self.tasks.platform

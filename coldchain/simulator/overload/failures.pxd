@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.kernel.columns cimport Column
 from coldchain.simulator.kernel.draws cimport Luck
 from coldchain.simulator.kernel.heaps cimport Heap
@@ -17,7 +17,7 @@ cdef struct AttemptRow:
 
 @cython.final
 cdef class Failures:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Scheduler scheduler
     cdef Clients clients
     cdef Tasks tasks

@@ -5,7 +5,7 @@ import numpy as np
 from coldchain import limits
 from coldchain.arrays import NEVER, view
 from coldchain.results.states import BACKING_OFF, BLOCKED, IN_LINE, OK, PLACED, QUEUED, SKIPPED, WITHDRAWN
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.draws import Luck
@@ -33,7 +33,7 @@ class AttemptFields:
 class Failures:
     """For one run. A task's row holds its last attempt, and `table` the earlier ones that ended in this window."""
 
-    def __init__(self, cluster: Cluster, scheduler: Scheduler, clients: Clients) -> None:
+    def __init__(self, cluster: SimulatedCluster, scheduler: Scheduler, clients: Clients) -> None:
         self.cluster, self.scheduler, self.clients = cluster, scheduler, clients
         self.tasks: Tasks = cluster.tasks
         settings, seed = self.tasks.platform.attempts, cluster.environments.seed

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.kernel.heaps cimport Heap
 from coldchain.simulator.kernel.lists cimport Lines
 from coldchain.simulator.overload.failures cimport Failures
@@ -10,7 +10,7 @@ cdef int64_t NEVER, QUEUED, REFUSED, WAIT_ENDS
 
 @cython.final
 cdef class Refusals:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Failures failures
     cdef Lines queued
     cdef Heap to_check

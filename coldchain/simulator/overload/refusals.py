@@ -4,7 +4,7 @@ import numpy as np
 
 from coldchain.arrays import NEVER, view
 from coldchain.results.states import QUEUED, REFUSED
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.kernel.events import WAIT_ENDS
 from coldchain.simulator.kernel.heaps import Heap
 from coldchain.simulator.kernel.lists import Lines
@@ -14,7 +14,7 @@ from coldchain.simulator.overload.failures import Failures
 class Refusals:
     """For one run. An attempt waits from its release, even if a policy has let it join the queue sooner."""
 
-    def __init__(self, cluster: Cluster, failures: Failures) -> None:
+    def __init__(self, cluster: SimulatedCluster, failures: Failures) -> None:
         self.cluster, self.failures = cluster, failures
         self.queued: Lines = self.cluster.queued
         self.max_wait: memoryview = view(cluster.tasks.platform.attempts["max_wait"], np.int64)

@@ -77,7 +77,7 @@ class CustomKeepAlive(KeepAliveRule):
         self.user, self.viewer = user, viewer
 
     def lifetime(self, slot: int, after_task: bool) -> int:
-        return self.user.lifetime(self.viewer.environment(slot), self.knowledge.foresight.time_unit)
+        return self.user.lifetime(self.viewer.environment(slot), self.knowledge.setting.time_unit)
 
 
 class CustomRouter(RouterRule):
@@ -121,7 +121,7 @@ class CustomScaler(ScalerRule):
     def connect(self, user: Guarded, viewer: Viewer, controller: Controller) -> None:
         self.user, self.viewer, self.controller, self.controls = user, viewer, controller, controls.Cluster(controller)
         self.name = user.name
-        self.on_demand, self.interval = user.scaling(self.knowledge.foresight.time_unit)
+        self.on_demand, self.interval = user.scaling(self.knowledge.setting.time_unit)
         self.listens = True
         self.hears = {name for name in SCALER_EVENTS if user.overrides(Scaler, name)}
         self.hears_joins, self.hears_ends = "joined" in self.hears, "ended" in self.hears

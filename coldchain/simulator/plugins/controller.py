@@ -57,7 +57,7 @@ class Controller:
         return count
 
     def time(self, amount: Any) -> int:
-        return read_time(amount, self.viewer.knowledge.foresight.time_unit)
+        return read_time(amount, self.viewer.knowledge.setting.time_unit)
 
     def wake_in(self, amount: Any) -> None:
         time = self.time(amount)

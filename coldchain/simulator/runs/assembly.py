@@ -16,7 +16,7 @@ from coldchain.platform.timetable import MINIMUM
 from coldchain.progress import Advance
 from coldchain.results.metrics import NAMES
 from coldchain.results.records import Records, Table
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.log import LogFields
 from coldchain.simulator.cluster.provisioning import initial_environments
 from coldchain.simulator.engine import Engine
@@ -27,8 +27,8 @@ from coldchain.simulator.plugins.rule_files import RuleFile
 from coldchain.simulator.plugins.viewer import Viewer
 from coldchain.simulator.policy import CUSTOM, DEFAULTS, OPENWHISK_POLICIES, PARTS, Policy
 from coldchain.simulator.schedulers.central import CentralScheduler
-from coldchain.simulator.schedulers.foresight import Foresight
 from coldchain.simulator.schedulers.knowledge import Knowledge
+from coldchain.simulator.schedulers.knowledge_setting import KnowledgeSetting
 from coldchain.units import ABSTRACT
 
 COMPILED = is_compiled()
@@ -44,14 +44,14 @@ class Assembly:
         platform: ResolvedPlatform,
         census: Census,
         seed: int,
-        foresight: Foresight,
+        knowledge: KnowledgeSetting,
         has_initial: Flags | None = None,
         moves_on: bool = False,
     ) -> None:
         """The platform is as it applies to the window. `has_initial` limits the first environments to some families."""
         if not COMPILED:
             warn("The engine is not compiled, so it is slow. Install a C compiler, then reinstall coldchain.")
-        self._census, self._time_unit = census, foresight.time_unit
+        self._census, self._time_unit = census, knowledge.time_unit
         initial = initial_environments(platform)
         self._initial = [one for one in initial if has_initial is None or has_initial[one.pool]]
         # A task may cause one environment, and the pre-warming of another. A scaler may start more.
@@ -61,8 +61,8 @@ class Assembly:
             + min(sum(platform.timetable.values(MINIMUM)), limits.INITIAL_ENVIRONMENTS)
             + limits.SPARE_ENVIRONMENTS
         )
-        self._cluster = Cluster(window, platform, seed, most_alive, moves_on)
-        self._knowledge = Knowledge(self._cluster.tasks, foresight)
+        self._cluster = SimulatedCluster(window, platform, seed, most_alive, moves_on)
+        self._knowledge = Knowledge(self._cluster.tasks, knowledge)
         self.engine = Engine(self._cluster, self._initial)
         self._rules: dict[str, Any] = dict(_PREFERENCES)
         self._users: dict[int, Guarded] = {}  # a rule that makes several decisions is one object

@@ -27,16 +27,16 @@ from coldchain.results.caveats import (
     warn_of_unmeasured_load,
     warn_of_workload,
 )
-from coldchain.results.demand import Demand
+from coldchain.results.counted_jobs import CountedJobs
 from coldchain.results.meter import Gauge, LastReading, Meter, Reading, WindowReader
 from coldchain.results.metrics import Metrics, Row
 from coldchain.results.schedule import Schedule
 from coldchain.results.schedule_tables import as_schedule
-from coldchain.results.scope import Scope
+from coldchain.results.workload_meter import WorkloadMeter
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.policy import Policy, require_applicable
 from coldchain.simulator.runs.assembly import Assembly, default_keep_alive
-from coldchain.simulator.schedulers.foresight import Foresight
+from coldchain.simulator.schedulers.knowledge_setting import KnowledgeSetting
 from coldchain.simulator.setting import Setting
 from coldchain.units import ABSTRACT
 
@@ -51,7 +51,7 @@ class _Start:
     arriving: "_Arriving"
     assembly: Assembly
     reader: WindowReader
-    demand: Demand
+    workload_meter: WorkloadMeter
 
 
 class Simulator:
@@ -63,16 +63,18 @@ class Simulator:
     def __init__(self, workload: Workload, setting: Setting, chunk: int = CHUNK, families: Flags | None = None) -> None:
         self._given, self.setting, self._chunk, self._families = workload, setting, chunk, families
         self.workload = workload = with_changed_families(workload, setting.platform)
-        self.scope = Scope.of(workload.census, setting.warmup, setting.slo, setting.platform.users is not None)
+        self.counted_jobs = CountedJobs.of(
+            workload.census, setting.warmup, setting.slo, setting.platform.users is not None
+        )
         facts = setting.knowledge, setting.seed, workload.time_unit, workload.census
-        self._foresight = Foresight.of(*facts, partial(self._windows, None))
+        self._knowledge_setting = KnowledgeSetting.of(*facts, partial(self._windows, None))
         arriving, window = self._first_window()
         self.platform = ResolvedPlatform.of(setting.platform, workload, Instance(window.columns, workload.header))
         warn_of_workload(workload.header, self.platform)
         warn_of_unmeasured_load(workload.census, self.platform)
         start = self._start_at(arriving, window, self.platform)
         self._start: _Start | None = start
-        self.demand = start.demand  # whole, once a policy has run
+        self.workload_meter = start.workload_meter  # whole, once a policy has run
         self._metrics: Metrics | None = None
         self._figures: dict[str, float] = {}
 
@@ -83,7 +85,9 @@ class Simulator:
     def measured(self, policy: Policy, gauges: Sequence[Gauge] = ()) -> tuple[Row, Meter]:
         with stage_of(policy, self.workload) as report:
             meter = self.run(policy, gauges, report)
-        self._metrics = self._metrics or Metrics(self.scope, self.workload.header, self.platform, self.demand)
+        self._metrics = self._metrics or Metrics(
+            self.counted_jobs, self.workload.header, self.platform, self.workload_meter
+        )
         row = self._metrics.row(meter)
         row.update(self.describe(policy))
         warn_of_service_limits(self.platform, row)
@@ -93,12 +97,14 @@ class Simulator:
         """The row, with the tables that were asked for."""
         if details.is_empty:
             return self.row(policy, more), {}
-        gauges, last = details.gauges(self.scope.is_closed), LastReading()
+        gauges, last = details.gauges(self.counted_jobs.is_closed), LastReading()
         is_at_hand = isinstance(self.workload, Instance) and details.blamed_percentile
         row, meter = self.measured(policy, [*gauges.values(), *more, *([last] if is_at_hand else [])])
         tables = {name: gauge.table() for name, gauge in gauges.items()}
         if details.blamed_percentile:
-            blame = BlameGauge(self.scope.census, meter.latency_at(details.blamed_percentile), self.platform.overhead)
+            blame = BlameGauge(
+                self.counted_jobs.census, meter.latency_at(details.blamed_percentile), self.platform.overhead
+            )
             if is_at_hand:
                 blame.add(last.reading)
             else:  # which jobs are the slowest is known only now, and they are gone
@@ -144,10 +150,10 @@ class Simulator:
 
     def run(self, policy: Policy, gauges: Sequence[Gauge], report: progress.Advance) -> Meter:
         require_applicable(policy, self.platform.machines > 0, self.workload.header.time_unit)
-        start, meter = self._start or self._new_start(), Meter(self.scope, gauges)
+        start, meter = self._start or self._new_start(), Meter(self.counted_jobs, gauges)
         window, arriving, assembly, reader = start.window, start.arriving, start.assembly, start.reader
         self._start = None if arriving.has_more else start  # one window serves every policy
-        demand = start.demand
+        workload_meter = start.workload_meter
         del start
         assembly.begin(policy, report, notes_places=bool(gauges))
         while arriving.has_more:
@@ -157,12 +163,12 @@ class Simulator:
             in_flight = len(window.rows_of(is_unfinished)[1])
             self._require_room(in_flight, policy)
             # Enough new tasks that moving the old ones, and whatever is done by family, takes little of the time.
-            newcomers = arriving.take(max(in_flight, len(self.scope.census.memory)) // 2)
+            newcomers = arriving.take(max(in_flight, len(self.counted_jobs.census.memory)) // 2)
             carry = Carry(window, is_unfinished, newcomers)
             window, platform = carry.window, self._platform_for(carry.window)
             assembly.move_on(carry, platform)
-            reader = WindowReader(window, platform, self.scope)
-            self._count(demand, reader, len(carry.jobs), len(carry.tasks))
+            reader = WindowReader(window, platform, self.counted_jobs)
+            self._count(workload_meter, reader, len(carry.jobs), len(carry.tasks))
         assembly.engine.finish()
         meter.add(reader, assembly.records())
         meter.figures = self._figures = assembly.gathered_figures()
@@ -180,15 +186,17 @@ class Simulator:
         return self.platform.for_tasks_of(Instance(window.columns, self.workload.header))
 
     def _start_at(self, arriving: "_Arriving", window: Window, platform: ResolvedPlatform) -> _Start:
-        census, seed, families = self.scope.census, self.setting.seed, self._families
-        assembly = Assembly(window, platform, census, seed, self._foresight, families, arriving.has_more)
-        reader = WindowReader(window, platform, self.scope, is_whole=families is None and not arriving.has_more)
-        demand = Demand(self.scope)
-        self._count(demand, reader)
-        return _Start(window, arriving, assembly, reader, demand)
+        census, seed, families = self.counted_jobs.census, self.setting.seed, self._families
+        assembly = Assembly(window, platform, census, seed, self._knowledge_setting, families, arriving.has_more)
+        reader = WindowReader(window, platform, self.counted_jobs, is_whole=families is None and not arriving.has_more)
+        workload_meter = WorkloadMeter(self.counted_jobs)
+        self._count(workload_meter, reader)
+        return _Start(window, arriving, assembly, reader, workload_meter)
 
-    def _count(self, demand: Demand, reader: WindowReader, first_job: int = 0, first_task: int = 0) -> None:
-        demand.add(reader, first_job, first_task)
+    def _count(
+        self, workload_meter: WorkloadMeter, reader: WindowReader, first_job: int = 0, first_task: int = 0
+    ) -> None:
+        workload_meter.add(reader, first_job, first_task)
         if self.workload.time_unit != ABSTRACT:
             warn_of_long_calls(self.platform, reader.columns)
 

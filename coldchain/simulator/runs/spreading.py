@@ -17,10 +17,10 @@ from coldchain.instance.stream import Stream
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.progress import Advance
 from coldchain.results.caveats import warn_of_service_limits
-from coldchain.results.demand import Demand
 from coldchain.results.meter import Gauge, Meter, Reading
 from coldchain.results.metrics import Metrics, Row
 from coldchain.results.sums import Terms, sum_of
+from coldchain.results.workload_meter import WorkloadMeter
 from coldchain.simulator.policy import Policy
 from coldchain.simulator.runs.run import Simulator, stage_of
 from coldchain.simulator.setting import Setting
@@ -66,13 +66,13 @@ class SpreadSimulator(Simulator):
 
     def joined(self, shares: "list[Share]", gauges: Sequence[Gauge]) -> tuple[Row, Meter]:
         remains = _Remains(len(self._stream))
-        meter, demand = Meter(self.scope, [*gauges, remains]), Demand(self.scope)
+        meter, workload_meter = Meter(self.counted_jobs, [*gauges, remains]), WorkloadMeter(self.counted_jobs)
         for share in shares:
             meter.merge(share.meter)
-            demand.merge(share.demand)
+            workload_meter.merge(share.workload_meter)
         meter.totals.add({"held": remains.held_until(meter.measured_until)})
         meter.peak_in_flight = shares[0].meter.peak_in_flight if len(shares) == 1 else remains.peak_in_flight()
-        metrics = Metrics(self.scope, self._stream.header, self.platform, demand)
+        metrics = Metrics(self.counted_jobs, self._stream.header, self.platform, workload_meter)
         row = metrics.row(meter) | shares[0].described
         warn_of_service_limits(self.platform, row)
         return row, meter
@@ -82,7 +82,7 @@ class Share(NamedTuple):
     """What the run of some families has given."""
 
     meter: Meter
-    demand: Demand
+    workload_meter: WorkloadMeter
     described: Row
 
 
@@ -98,7 +98,7 @@ def run_share(
     with warnings.catch_warnings(action="ignore", category=ColdchainWarning):  # the caller has given them
         simulator = Simulator(stream, setting, chunk, families)
         meter = simulator.run(policy, [*copy.deepcopy(gauges), _Remains(len(stream))], report)
-    return Share(meter, simulator.demand, simulator.describe(policy))
+    return Share(meter, simulator.workload_meter, simulator.describe(policy))
 
 
 class _Remains:

@@ -7,7 +7,7 @@ import numpy as np
 from coldchain.arrays import LOW_HALF, NEVER, unset
 from coldchain.errors import ColdchainError
 from coldchain.results.states import OK, QUEUED
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.events import SCALER_DUE, TASK_JOINS
 from coldchain.simulator.kernel.heaps import Heap
@@ -24,7 +24,7 @@ from coldchain.units import format_counts
 class CentralScheduler(Scheduler):
     """Unless a rule steers, a task that can be placed is placed, which allows short cuts."""
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         Scheduler.__init__(self, cluster, knowledge)
         self.forecast: Forecast = Forecast(cluster, knowledge)
         self.common_queue: TaskQueue = TaskQueue(cluster, self.forecast)

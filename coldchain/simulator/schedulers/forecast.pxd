@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.kernel.heaps cimport Forest
 from coldchain.simulator.kernel.tasks cimport Tasks
@@ -15,7 +15,7 @@ cdef struct ForecastRow:
 
 @cython.final
 cdef class Forecast:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Tasks tasks
     cdef Environments environments
     cdef Knowledge knowledge

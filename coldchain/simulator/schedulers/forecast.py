@@ -8,7 +8,7 @@ import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER, blank
 from coldchain.results.states import IN_LINE
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.kernel.heaps import Forest
 from coldchain.simulator.kernel.rows import Int32, blank_rows
@@ -26,7 +26,7 @@ class ForecastFields:
 class Forecast:
     """An environment with several places is taken to get through its work that many times as fast."""
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         self.cluster = cluster
         self.tasks: Tasks = cluster.tasks
         self.environments: Environments = cluster.environments

@@ -12,7 +12,7 @@ cdef class Knowledge:
     cdef readonly bint exact, hides
     cdef int64_t[::1] mean_duration
     cdef Column told, expected_end, is_chosen, veils
-    cdef readonly object foresight
+    cdef readonly object setting
 
     cdef bint is_seen(self, int task) noexcept
     cdef bint is_behind_choice(self, int task) noexcept

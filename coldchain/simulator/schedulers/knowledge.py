@@ -6,19 +6,19 @@ from coldchain import limits
 from coldchain.arrays import NEVER, Ints, view
 from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.tasks import Tasks
-from coldchain.simulator.schedulers.foresight import Foresight
+from coldchain.simulator.schedulers.knowledge_setting import KnowledgeSetting
 
 
 class Knowledge:
-    def __init__(self, tasks: Tasks, foresight: Foresight) -> None:
-        self.tasks, self.foresight = tasks, foresight
-        self.exact = foresight.is_exact
-        self.mean_duration: memoryview = view(foresight.mean_duration, np.int64)
-        self.told: Column = Column(tasks, source=lambda: foresight.durations(tasks.window))
+    def __init__(self, tasks: Tasks, setting: KnowledgeSetting) -> None:
+        self.tasks, self.setting = tasks, setting
+        self.exact = setting.is_exact
+        self.mean_duration: memoryview = view(setting.mean_duration, np.int64)
+        self.told: Column = Column(tasks, source=lambda: setting.durations(tasks.window))
         self.expected_end: Column = Column(tasks)  # the forecast sets it on assignment
-        self.hides = foresight.branches is not None
-        if foresight.branches is not None:
-            chosen = foresight.branches.chosen
+        self.hides = setting.branches is not None
+        if setting.branches is not None:
+            chosen = setting.branches.chosen
             self.is_chosen: Column = Column(tasks, source=lambda: chosen(tasks.columns))
             self.veils: Column = Column(tasks)  # what keeps it hidden: parents that are, and a choice
 

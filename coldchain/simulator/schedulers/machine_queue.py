@@ -9,7 +9,7 @@ from bisect import bisect_left, insort
 import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.columns import Column
@@ -22,7 +22,7 @@ Head = tuple[int, int, int]  # its standing, its ticket and its pool
 
 
 class MachineQueue(TaskQueue):
-    def __init__(self, cluster: Cluster, forecast: Forecast) -> None:
+    def __init__(self, cluster: SimulatedCluster, forecast: Forecast) -> None:
         TaskQueue.__init__(self, cluster, forecast)
         self.machines: Machines = self.environments.machines
         self.smallest = self.tasks.platform.pools.memory.min()

@@ -4,7 +4,7 @@ import numpy as np
 
 from coldchain.arrays import Ints, blank, view
 from coldchain.results.states import QUEUED
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.machines import MemoryIndex
 from coldchain.simulator.kernel.columns import Column
 from coldchain.simulator.kernel.heaps import Heap
@@ -28,7 +28,7 @@ class PaperOpenWhisk(Scheduler):
 
     traits = Traits(needs_machines=True)
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         Scheduler.__init__(self, cluster, knowledge)
         routes = self.draw_routes(self.environments.seed, np.asarray(self.environments.home), self.machines.count)
         self.home: memoryview = view(routes.home, np.int32)
@@ -263,7 +263,7 @@ class OpenWhisk(PaperOpenWhisk):
 
     traits = Traits(needs_machines=True, keep_alive=10 * MINUTE)
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         PaperOpenWhisk.__init__(self, cluster, knowledge)
         # Capacity less running and queued calls. It may go below zero.
         self.ledger: MemoryIndex = MemoryIndex(self.machines.count)

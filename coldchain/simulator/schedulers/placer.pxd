@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.cluster.machines cimport Machines, MemoryIndex
 from coldchain.simulator.schedulers.forecast cimport Forecast
@@ -11,7 +11,7 @@ from coldchain.simulator.schedulers.task_queue cimport TaskQueue
 
 @cython.final
 cdef class Placer:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Environments environments
     cdef Machines machines
     cdef Forecast forecast

@@ -1,6 +1,6 @@
 """Finds environments for tasks, and starts and retires them. Routers and scalers act through it. Compiled."""
 
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.schedulers.forecast import Forecast
@@ -12,7 +12,7 @@ from coldchain.simulator.schedulers.task_queue import TaskQueue
 class Placer:
     """Each method that gives a slot gives -1 if there is none."""
 
-    def __init__(self, cluster: Cluster, forecast: Forecast) -> None:
+    def __init__(self, cluster: SimulatedCluster, forecast: Forecast) -> None:
         self.cluster, self.forecast = cluster, forecast
         self.environments: Environments = cluster.environments
         self.machines: Machines = cluster.environments.machines

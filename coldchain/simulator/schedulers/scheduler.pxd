@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.cluster.machines cimport Machines
 from coldchain.simulator.cluster.vacancies cimport Preference
@@ -18,7 +18,7 @@ from coldchain.simulator.schedulers.rules.steering cimport RouterRule, ScalerRul
 cdef int64_t AS_THE_PLATFORM, BACKING_OFF, BLOCKED, IN_LINE, NEVER, PLACED, PREWARM, QUEUED, TASK_JOINS, TOKEN_DUE, WAKE
 
 cdef class Scheduler:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Tasks tasks
     cdef Timers timers
     cdef Environments environments

@@ -7,7 +7,7 @@ import numpy as np
 from coldchain.arrays import NEVER, blank
 from coldchain.errors import NoRoomError
 from coldchain.results.states import BACKING_OFF, BLOCKED, IN_LINE, PLACED, QUEUED
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.cluster.vacancies import Preference
@@ -30,7 +30,7 @@ class Scheduler:
     It must not read the end of a setup that still lies ahead.
     """
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         self.cluster, self.knowledge = cluster, knowledge
         self.tasks: Tasks = cluster.tasks
         self.timers: Timers = cluster.timers

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.kernel.heaps cimport Forest, Heap, SizeIndex
 from coldchain.simulator.kernel.tasks cimport Tasks
@@ -11,7 +11,7 @@ from coldchain.simulator.schedulers.rules.orders cimport OrderRule
 cdef int64_t LOW_HALF, NEVER, QUEUED, UNUSED
 
 cdef class TaskQueue:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Tasks tasks
     cdef Environments environments
     cdef Forecast forecast

@@ -10,7 +10,7 @@ import numpy as np
 
 from coldchain.arrays import LOW_HALF, NEVER, blank, view
 from coldchain.results.states import QUEUED
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.kernel.carry import Carry
 from coldchain.simulator.kernel.heaps import Forest, Heap, SizeIndex
@@ -21,7 +21,7 @@ from coldchain.simulator.schedulers.rules.orders import OrderRule
 
 
 class TaskQueue:
-    def __init__(self, cluster: Cluster, forecast: Forecast) -> None:
+    def __init__(self, cluster: SimulatedCluster, forecast: Forecast) -> None:
         self.cluster, self.forecast = cluster, forecast
         self.tasks: Tasks = cluster.tasks
         self.environments: Environments = cluster.environments

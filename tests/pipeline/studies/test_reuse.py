@@ -11,11 +11,11 @@ import pytest
 from coldchain import ColdchainError, ColdchainWarning, Study, generate, ingest, simulate, study
 from pipeline.studies.identity import rule_fingerprint
 from tests.support.command import command
+from tests.support.manual import ROOT
 
 SMALL = {"workloads": {"tasks": 200}, "clusters": {"machines": 2, "capacity": 10}, "policies": "ef", "seeds": 2}
 RULE = """
 import collections, functools, pathlib, coldchain
-from tests.support.manual import ROOT
 {above}
 class Mine(coldchain.Order):
     def key(self, task):

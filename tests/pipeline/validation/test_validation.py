@@ -173,7 +173,7 @@ def test_a_fitted_setup_is_the_median_that_gives_the_mean_seen(tmp_path):
     spread_out = changed(setup_spread=0.7, keep_alive="1s")  # its mean is 1.28× its median
     log = Observations.of(observed(log_of(spread_out), tmp_path / "log"))
     for by_quartiles in (False, True):
-        fitted = {fit.place: fit.value for fit in fit_setups([log], Platform(), by_quartiles)}
+        fitted = {fit.key_path: fit.value for fit in fit_setups([log], Platform(), by_quartiles)}
         assert seconds(fitted["families", "busy", "setup"]) == pytest.approx([0.8], rel=0.08)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from coldchain.arrays import NEVER, blank
 from coldchain.results.states import IN_LINE
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.schedulers.knowledge import Knowledge
 from coldchain.simulator.schedulers.rules.rule import Rule
 from coldchain.simulator.schedulers.traits import Traits
@@ -14,7 +14,7 @@ from coldchain.units import MINUTE
 class KeepAliveRule(Rule):
     traits = Traits(sets_lifetimes=True)
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         self.is_fixed = not self.traits.sets_lifetimes
         self.prewarm_after = NEVER
         Rule.__init__(self, cluster, knowledge)

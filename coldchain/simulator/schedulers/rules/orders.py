@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from coldchain.arrays import Floats, blank
-from coldchain.instance.demands import times_in
+from coldchain.instance.extra_columns import times_in
 from coldchain.results.states import IN_LINE, PROMISED, QUEUED
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.kernel.columns import Column, FloatColumn
 from coldchain.simulator.schedulers.knowledge import Knowledge
 from coldchain.simulator.schedulers.rules.rule import Rule
@@ -18,7 +18,7 @@ _DEADLINE = re.compile(r"\s*deadline(\W*|_)(ns|us|ms|s|sec|seconds)?\W*", re.IGN
 class OrderRule(Rule):
     """Lowest key first, ties by who joined first."""
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         self.ranks_pools = False
         Rule.__init__(self, cluster, knowledge)
 
@@ -107,7 +107,7 @@ class EarliestDeadline(OrderRule):
         np.maximum.at(allowed, columns.job[is_first], self.knowledge.remaining_paths()[is_first])
         for title in filter(_DEADLINE.fullmatch, columns.extras):
             given = np.full(len(allowed), np.inf)
-            np.fmin.at(given, columns.job, times_in(columns, title, self.knowledge.foresight.time_unit, np.nan))
+            np.fmin.at(given, columns.job, times_in(columns, title, self.knowledge.setting.time_unit, np.nan))
             allowed = np.where(np.isinf(given), allowed, given)
         return np.rint(allowed)
 

@@ -1,11 +1,11 @@
-from coldchain.simulator.cluster.cluster cimport Cluster
+from coldchain.simulator.cluster.cluster cimport SimulatedCluster
 from coldchain.simulator.cluster.environments cimport Environments
 from coldchain.simulator.cluster.machines cimport Machines
 from coldchain.simulator.kernel.tasks cimport Tasks
 from coldchain.simulator.schedulers.knowledge cimport Knowledge
 
 cdef class Rule:
-    cdef Cluster cluster
+    cdef SimulatedCluster cluster
     cdef Tasks tasks
     cdef Environments environments
     cdef Machines machines

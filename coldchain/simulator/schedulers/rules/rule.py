@@ -1,6 +1,6 @@
 """What every scheduling rule has: the run's state, and word of what happens in it. Compiled."""
 
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.cluster.environments import Environments
 from coldchain.simulator.cluster.machines import Machines
 from coldchain.simulator.kernel.tasks import Tasks
@@ -13,7 +13,7 @@ class Rule:
 
     traits = Traits()
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         self.cluster = cluster
         self.tasks: Tasks = cluster.tasks
         self.environments: Environments = cluster.environments

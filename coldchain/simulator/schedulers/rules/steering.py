@@ -1,7 +1,7 @@
 """Routers and scalers, and what all rules have that act for themselves. Compiled."""
 
 from coldchain.arrays import NEVER
-from coldchain.simulator.cluster.cluster import Cluster
+from coldchain.simulator.cluster.cluster import SimulatedCluster
 from coldchain.simulator.schedulers.knowledge import Knowledge
 from coldchain.simulator.schedulers.placer import Placer
 from coldchain.simulator.schedulers.rules.rule import Rule
@@ -11,7 +11,7 @@ from coldchain.simulator.schedulers.traits import Traits
 class ActingRule(Rule):
     placer: Placer  # the central scheduler sets it before each run
 
-    def __init__(self, cluster: Cluster, knowledge: Knowledge) -> None:
+    def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         self.name = ""  # a user's class, to blame if the run stalls
         Rule.__init__(self, cluster, knowledge)
 

@@ -1,4 +1,4 @@
-"""What a workload asks of a platform, whatever the policy."""
+"""Measures a workload's load and lower bounds, which no policy changes."""
 
 from functools import cached_property
 from typing import Self
@@ -6,33 +6,33 @@ from typing import Self
 import numpy as np
 
 from coldchain.arrays import NEVER, Floats, Ints
-from coldchain.instance.demands import states_of
+from coldchain.instance.extra_columns import states_of
 from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.platform.timetable import SPEED
 from coldchain.results.bounds import load_of
+from coldchain.results.counted_jobs import CountedJobs
 from coldchain.results.meter import WindowReader
-from coldchain.results.scope import Scope
 from coldchain.results.sums import Terms, sum_of
 from coldchain.results.totals import Totals
 
 
-class Demand:
+class WorkloadMeter:
     """A job's area is its sum of duration × memory."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, counted_jobs: CountedJobs) -> None:
+        self._counted_jobs = counted_jobs
         self.totals = Totals()
         self.greatest_area = 0.0
-        self.slowest_bounds = scope.tail()
-        self._saved_by_family = np.zeros(len(scope.census.memory))  # of their durations, at the best speed
+        self.slowest_bounds = counted_jobs.tail()
+        self._saved_by_family = np.zeros(len(counted_jobs.census.memory))  # of their durations, at the best speed
 
     def add(self, window: WindowReader, first_job: int = 0, first_task: int = 0) -> None:
         """The window's jobs from `first_job` on, whose tasks begin at `first_task`."""
-        scope, columns, platform, bounds = self._scope, window.columns, window.platform, window.bounds
-        if scope.is_at_once:
+        counted_jobs, columns, platform, bounds = self._counted_jobs, window.columns, window.platform, window.bounds
+        if counted_jobs.is_at_once:
             counted = bounds.all_at_once()
-        elif scope.skipped:
-            counted = bounds.by_job[first_job:][window.ranks[first_job:] >= scope.skipped]
+        elif counted_jobs.skipped:
+            counted = bounds.by_job[first_job:][window.ranks[first_job:] >= counted_jobs.skipped]
         else:
             counted = window.jobs.latencies[first_job:]  # free until the run, and fresh memory is slow
             counted[:] = bounds.by_job[first_job:]
@@ -42,7 +42,7 @@ class Demand:
         self.slowest_bounds.raise_floor(counted)
         slowest = counted[counted >= self.slowest_bounds.floor]
         self.slowest_bounds.add(slowest, np.zeros((len(slowest), 0)))
-        if not scope.is_paced:
+        if not counted_jobs.is_paced:
             return
         area, shortest = columns.job_area[first_job:], bounds.shortest[first_task:]
         self.greatest_area = max(self.greatest_area, area.max())
@@ -66,11 +66,11 @@ class Demand:
         return dict.fromkeys(("area", "work"), 0.0) | self.totals.sums()
 
     def offered_load(self, platform: ResolvedPlatform) -> float | None:
-        return self._load(self.sums["area"], platform.total_memory) if self._scope.is_paced else None
+        return self._load(self.sums["area"], platform.total_memory) if self._counted_jobs.is_paced else None
 
     def least_load(self, platform: ResolvedPlatform) -> float:
         """The highest of those on memory, cores, the `limit` and a `maximum`. Above 1, no scheduler keeps up."""
-        census = self._scope.census
+        census = self._counted_jobs.census
         time = platform.pools.summed(census.total_duration - self._saved_by_family)
         full_time = time / platform.concurrency  # of environments
         loads = [
@@ -84,7 +84,7 @@ class Demand:
         return max(load or 0.0 for load in loads)
 
     def _load(self, asked: float, supply: float) -> float | None:
-        return load_of(self._scope.census.jobs, self._scope.census.span, asked, supply)
+        return load_of(self._counted_jobs.census.jobs, self._counted_jobs.census.span, asked, supply)
 
 
 def _dot(one: Floats | Ints, other: Floats | Ints) -> Terms:

@@ -70,7 +70,7 @@ def _column(columns: Columns, names: set[str]) -> Sheet | None:
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         values = values.cast(pa.string())
     return Sheet(
-        pa.table({titles[0]: values}), np.arange(1, len(values) + 1, dtype=np.int32), place="The instance's row"
+        pa.table({titles[0]: values}), np.arange(1, len(values) + 1, dtype=np.int32), row_word="The instance's row"
     )
 
 

@@ -1,4 +1,4 @@
-"""What the results of all runs of one workload on one platform are measured over."""
+"""Which of a workload's jobs the results count, and how. It is the same for every policy."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ BATCHES = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class CountedJobs:
     census: Census
     warmup: float
     skipped: int  # the first jobs by arrival, which the latencies leave out
@@ -38,7 +38,7 @@ class Scope:
         return self.census.span > 0 and not self.is_closed
 
     @cached_property
-    def counted(self) -> int:
+    def count(self) -> int:
         return self.census.jobs - self.skipped
 
     @property
@@ -48,12 +48,12 @@ class Scope:
 
     @property
     def batch_size(self) -> int:
-        return max(self.counted // BATCHES, 1)
+        return max(self.count // BATCHES, 1)
 
     @property
     def batched(self) -> range:
         """The ranks of the jobs whose waits are compared in batches."""
-        return range(self.census.jobs - self.counted // BATCHES * BATCHES, self.census.jobs)
+        return range(self.census.jobs - self.count // BATCHES * BATCHES, self.census.jobs)
 
     def tail(self) -> Tail:
         """For the values at or above p95."""
@@ -62,11 +62,11 @@ class Scope:
     @cached_property
     def from_p95(self) -> int:
         """How many of the counted jobs are at or above it, ties aside."""
-        return count_from(95, self.counted)
+        return count_from(95, self.count)
 
     @cached_property
     def from_p99(self) -> int:
-        return count_from(99, self.counted)
+        return count_from(99, self.count)
 
 
 def count_from(percent: float, jobs: int) -> int:

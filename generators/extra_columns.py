@@ -17,7 +17,7 @@ from generators.recipe import Recipe
 _CORES = r"(\d{1,6}(?:\.\d*)?|\.\d+)"
 
 
-def draw_demands(recipe: Recipe, draft: Draft, memory_unit: str) -> tuple[dict[str, pa.Array], dict[str, str]]:
+def draw_extra_columns(recipe: Recipe, draft: Draft, memory_unit: str) -> tuple[dict[str, pa.Array], dict[str, str]]:
     """The columns, and the origin of each. By default they are the trace's, if it has them."""
     table, profile = draft.catalogue.table, draft.catalogue.profile
     columns, origins = {}, {}

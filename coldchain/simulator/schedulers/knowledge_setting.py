@@ -11,7 +11,7 @@ from coldchain import limits
 from coldchain.arrays import Floats, Ints
 from coldchain.errors import ColdchainError, choose
 from coldchain.instance.census import Census
-from coldchain.instance.demands import times_in
+from coldchain.instance.extra_columns import times_in
 from coldchain.instance.windows import Window
 from coldchain.simulator.schedulers.branches import Branches
 
@@ -53,7 +53,7 @@ def without_branches(knowledge: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Foresight:
+class KnowledgeSetting:
     knowledge: str
     seed: int
     time_unit: str
@@ -68,18 +68,16 @@ class Foresight:
         """Noise and predictions take a pass over the windows, so that not even the means give the truth away."""
         branches = Branches.of(census, windows()) if hides_branches(knowledge) else None
         knowledge = without_branches(knowledge)
-        foresight = cls(knowledge, seed, time_unit, census.mean_duration, knowledge == "exact", branches)
+        setting = cls(knowledge, seed, time_unit, census.mean_duration, knowledge == "exact", branches)
         if knowledge in ("exact", "family-mean"):
-            return foresight
+            return setting
         totals, is_exact = np.zeros(len(census.memory)), True
         for window in windows():
-            told = foresight.durations(window)
+            told = setting.durations(window)
             totals += np.bincount(window.columns.family, told, len(totals))
             is_exact = is_exact and np.array_equal(told, window.columns.duration)
         limits.require_within("All durations told", totals.sum(), limits.HORIZON // 2)
-        return replace(
-            foresight, mean_duration=np.rint(totals / census.family_sizes).astype(np.int64), is_exact=is_exact
-        )
+        return replace(setting, mean_duration=np.rint(totals / census.family_sizes).astype(np.int64), is_exact=is_exact)
 
     def durations(self, window: Window) -> Ints:
         kind, _, detail = self.knowledge.partition(":")
