@@ -35,7 +35,8 @@ class Dimension:
     limit: int
 
     def factor(self, suffix: str, what: str) -> Fraction:
-        if (key := suffix.strip().lower()) not in self.suffixes:
+        key = suffix.strip().lower()
+        if key not in self.suffixes:
             raise ColdchainError(f"{what}: {suffix!r} is not a unit of {self.name}. Write it like {self.example}.")
         return self.suffixes[key]
 

@@ -86,8 +86,10 @@ def remake(
     sources = {"profile": _opened(profile), "shapes_from": _opened(shapes_from)}
     options = Recipe.stored(recipe["options"])
     for role, source in sources.items():
-        if (wanted := recipe.get(f"{role}_hash")) != (source and source.facts.hash):
-            if wanted and source and (remade := _remade_across_hashes(original, options, sources)):
+        wanted = recipe.get(f"{role}_hash")
+        if wanted != (source and source.facts.hash):
+            remade = _remade_across_hashes(original, options, sources) if wanted and source else None
+            if remade:
                 return remade
             given_as = "PROFILE" if role == "profile" else "--shapes-from PROFILE"
             advice = f"{given_as}: the one whose hash begins {wanted!s:.12}" if wanted else f"no {given_as}"

@@ -97,7 +97,8 @@ def beginners(source: JobSource, catalogue: Catalogue, warns: bool = True) -> In
     callers = entries[~catalogue.waits(entries)]
     if (named == ANY_FAMILY).any():
         return callers
-    if warns and (idle := len(np.setdiff1d(callers, named))):
+    idle = len(np.setdiff1d(callers, named))
+    if warns and idle:
         warn(f"{idle:,} of {len(callers):,} families are first in none of the graphs, so they begin no job.")
     return np.unique(named)
 

@@ -120,7 +120,8 @@ def _sampled(runs: pa.Table, recipe: Recipe, catalogue: Catalogue, profile: Prof
     order = np.argsort(rows, kind="stable")
     runs, entry = runs.take(rows[order]), entry[order]
     changes = {"family": catalogue.name_array.take(entry)}
-    if (copy := copy_numbers(catalogue.kinds)[entry]).any():
+    copy = copy_numbers(catalogue.kinds)[entry]
+    if copy.any():
         delay = delays(recipe, catalogue.kinds, len(sizes))[entry]
         changes |= {name: pc.add(runs[name], delay) for name in ("submit", "start")}
         number = pa.array(copy + 1).cast(pa.string())

@@ -34,7 +34,8 @@ def representatives(table: pd.DataFrame, weights: Floats, count: int) -> tuple[I
             chosen,
             shares,
         )
-    if abs((ratio := means[0, chosen] @ shares / shares.sum()) - 1) > MEAN_TOLERANCE:
+    ratio = means[0, chosen] @ shares / shares.sum()
+    if abs(ratio - 1) > MEAN_TOLERANCE:
         warn(f"With only {count} families, the mean duration is {ratio:.2f}× the trace's. Use more families.")
     order = np.argsort(chosen)
     return chosen[order], shares[order]

@@ -181,7 +181,8 @@ def _report(
     else:
         table = CaseRunner.of(plan).table(list(plan.cases()), pa.Table.from_pandas(results, SCHEMA).to_pylist())
     FORMAT.write_table(folder / RESULTS, table)
-    FORMAT.write_json(folder / "study.json", metadata := describe(plan))
+    metadata = describe(plan)
+    FORMAT.write_json(folder / "study.json", metadata)
     write_study_report(
         folder,
         pictured,

@@ -110,7 +110,8 @@ def _profile(profile: Profile, path: str) -> Description:
     ledger, tables = ledger_table(profile), description.tables
     tables["ledger_lines"] = Table("Ledger", ledger, ledger)
     fields = dict(sample_of_profile(profile, False).values)
-    if (gaps := fields.pop("gaps", np.zeros(0))).any():
+    gaps = fields.pop("gaps", np.zeros(0))
+    if gaps.any():
         description.lines.append(f"Jobs arrive at {format_number(SECOND / gaps.mean())} a second")
     tables["distributions"] = _distributions(distributions(fields))
     tables["top_families"] = Table("Top families", *profile.top_families(_TOP))
@@ -145,7 +146,8 @@ def _against(subject: Instance | Profile, path: str, against: str) -> Descriptio
         if (~invented).any()
         else "No field taken from this trace is far from it."
     )
-    if noisy := ", ".join(table["field"][table["verdict"] == "noisy"]):
+    noisy = ", ".join(table["field"][table["verdict"] == "noisy"])
+    if noisy:
         finding += f" Too few to tell a difference from chance: {noisy}."
     if invented.any():
         finding += f" Synthesized, and unlike the trace: {', '.join(far['field'][invented])}."

@@ -42,7 +42,8 @@ def read(ingestion: Ingestion, options: AlibabaOptions) -> None:
     rows = file.size / _BYTES_PER_ROW * (6 if file.name.endswith(".gz") else 1)
     by_job = Spill(ingestion.scratch, rows)
     with file.local() as path:
-        if (header := _LAYOUT.find(path)) is None or _LAYOUT_2017.find(path):
+        header = _LAYOUT.find(path)
+        if header is None or _LAYOUT_2017.find(path):
             _refuse_2017(file, path)
             raise ingestion.wrong_source(f"the nine columns of batch_task.csv ({', '.join(_LAYOUT.titles)})")
         for table in ingestion.workers.map(partial(_parse, header), line_blocks(path, skip=header.line)):
@@ -77,7 +78,8 @@ def _find_table(ingestion: Ingestion) -> SourceFile:
 
 
 def _refuse_2017(file: SourceFile, path: Path) -> None:
-    if (header := _LAYOUT_2017.find(path)) is None:
+    header = _LAYOUT_2017.find(path)
+    if header is None:
         return
     above = [line.titles for line in first_lines(head_of(path)) if line[:2] == header[:2]]
     own = above[0] if above and len(above[0]) == len(header.titles) else header.titles

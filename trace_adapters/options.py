@@ -39,7 +39,8 @@ class Options(Strict):
         return encoding
 
     def mebibytes(self, option: str) -> int:
-        if (size := MEMORY.parse(getattr(self, option), MEBIBYTES, option.replace("_", "-"))) == 0:
+        size = MEMORY.parse(getattr(self, option), MEBIBYTES, option.replace("_", "-"))
+        if size == 0:
             raise ColdchainError(f"{option.replace('_', '-')} must be above zero.")
         return size
 

@@ -53,7 +53,8 @@ def write_calls(instance: Instance, path: Path) -> list[str]:
     names = pa.table({title: _service_names(given[title]) for title in given.column_names})
     mapping = path.with_name(f"{path.stem}.families.csv")
     # One left by an earlier export must not go stale.
-    if maps := not names.equals(given) or mapping.exists():
+    maps = not names.equals(given) or mapping.exists()
+    if maps:
         require_free(mapping, "table of exported names", only_our_own=True)
     calls = {
         **{title: names[title].take(family) for title in names.column_names},
@@ -62,7 +63,8 @@ def write_calls(instance: Instance, path: Path) -> list[str]:
     }
     write_csv(path, [pa.table(calls).take(np.argsort(spaced, kind="stable"))])
     notes = []
-    if (moved := spaced - starts).any():
+    moved = spaced - starts
+    if moved.any():
         notes.append(
             f"{np.count_nonzero(moved):,} starts were delayed by up to {moved.max():,} µs, since InVitro refuses "
             "ties and 0."
@@ -82,7 +84,8 @@ def _service_names(names: pa.ChunkedArray) -> pa.Array:
 def write_invitro(instance: Instance, path: Path) -> list[str]:
     columns = instance.columns
     minute, families = _starts(columns) // MINUTE, len(columns.memory)
-    if (minutes := int(minute.max()) + 1) > _MINUTES:
+    minutes = int(minute.max()) + 1
+    if minutes > _MINUTES:
         raise ColdchainError(
             f"InVitro takes at most {_MINUTES:,} minutes, and these calls span {minutes:,}. Use --span."
         )
@@ -107,9 +110,11 @@ def write_invitro(instance: Instance, path: Path) -> list[str]:
         if not instance.header.is_redistributable:
             (draft / "credit.txt").write_text(credit_text(instance.header.credit), encoding="utf-8")
     notes = [f"Set InVitro's warm-up and experiment to at most {minutes:,} minutes together: it panics past the trace."]
-    if long := np.count_nonzero(columns.duration > _LONGEST_CALL):
+    long = np.count_nonzero(columns.duration > _LONGEST_CALL)
+    if long:
         notes.append(f"InVitro caps a call at 60 s, which shortens {long:,} of these.")
-    if large := np.count_nonzero(columns.memory > _LARGEST_MEMORY):
+    large = np.count_nonzero(columns.memory > _LARGEST_MEMORY)
+    if large:
         notes.append(f"InVitro caps memory at {_LARGEST_MEMORY:,} MiB, which shrinks {large:,} families.")
     return notes
 

@@ -31,9 +31,8 @@ def write_graphml(instance: Instance, path: Path) -> None:
     limits.require_within("Tasks in one GraphML file", len(instance), _MOST_TASKS)
     columns = instance.columns
     for names in (columns.family_names, columns.job_ids, columns.task_ids):
-        if bad := next(
-            (name for name in names.to_pylist() if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", str(name))), None
-        ):
+        bad = next((name for name in names.to_pylist() if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", str(name))), None)
+        if bad:
             raise ColdchainError(f"XML cannot hold the control character in {bad!r}. Rename it.")
     facts = {"time_unit": instance.time_unit, "memory_unit": instance.memory_unit}
     facts["credit"] = "; ".join(instance.header.credit)

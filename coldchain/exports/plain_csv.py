@@ -17,7 +17,8 @@ _ROWS = 1_000_000
 def write_instance(instance: Instance, path: Path) -> None:
     columns = instance.columns
     named = columns.task_ids.take(columns.parents).cast(pa.string())
-    if (edge := pc.index(pc.match_substring_regex(named, r"[\s\p{Z}]"), True).as_py()) >= 0:
+    edge = pc.index(pc.match_substring_regex(named, r"[\s\p{Z}]"), True).as_py()
+    if edge >= 0:
         raise ColdchainError(f"Spaces separate parents in CSV, but {columns.name_task(columns.parents[edge])} has one.")
     titles = {} if instance.time_unit == ABSTRACT else {name: f"{name}_us" for name in ("arrival", "duration", "setup")}
     titles |= {} if instance.memory_unit == ABSTRACT else {"memory": "memory_mib"}

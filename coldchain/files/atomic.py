@@ -65,7 +65,8 @@ def require_replaceable(folder: Path) -> None:
     if real_path(folder) == Path.cwd():
         raise ColdchainError("The output replaces a whole folder, so it cannot be the current one. Name a new folder.")
     ours = set(listed_files(folder))
-    if foreign := next((name for name in _files(folder) if name not in ours), None):
+    foreign = next((name for name in _files(folder) if name not in ours), None)
+    if foreign:
         raise ColdchainError(f"{folder} holds {foreign}, which coldchain did not write there. Choose another folder.")
 
 

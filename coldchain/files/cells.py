@@ -62,7 +62,8 @@ def _regular_rows(block: str, width: int, separator: str, above: int) -> Parsed 
         )
     except pa.ArrowInvalid:
         return None
-    if (count := table.num_rows - 1) != breaks or (b"\r" in data and data.count(b"\r") != count):
+    count = table.num_rows - 1
+    if count != breaks or (b"\r" in data and data.count(b"\r") != count):
         return None
     return table[:count].columns, np.arange(count) + above + 1, above + count
 

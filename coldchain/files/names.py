@@ -23,6 +23,7 @@ def lookalike_warnings(names: pa.ChunkedArray) -> list[str]:
     first: dict[str, str] = {}
     for name in names.drop_null().unique().to_pylist():
         plain = re.sub(r"[\s.]+$", "", unicodedata.normalize("NFKC", name).casefold())
-        if (other := first.setdefault(plain, name)) != name:
+        other = first.setdefault(plain, name)
+        if other != name:
             return [f"{other!r} and {name!r} count as two functions. If they are one, spell them alike."]
     return []

@@ -36,11 +36,13 @@ def decimals(sheet: Sheet, title: str) -> Floats:
     cells = sheet.table[title]
     if not pa.types.is_string(cells.type):
         return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(), np.float64)
-    if (plain := _plain_decimals(sheet, title)) is not None:
+    plain = _plain_decimals(sheet, title)
+    if plain is not None:
         return plain
     cells = _ungrouped(present(cells))
     as_point, as_comma = (pc.match_substring_regex(cells, pattern).fill_null(True) for pattern in (_POINT, _COMMA))
-    if (row := pc.index(pc.or_(as_point, as_comma), False).as_py()) >= 0:
+    row = pc.index(pc.or_(as_point, as_comma), False).as_py()
+    if row >= 0:
         raise sheet.blame(row, title, "is not a number.")
     point, comma = pc.all(as_point, min_count=0).as_py(), pc.all(as_comma, min_count=0).as_py()
     if not point and not comma:
@@ -48,7 +50,8 @@ def decimals(sheet: Sheet, title: str) -> Floats:
     if point and comma:
         # 1.234 is a decimal, except in files with semicolons, which come from places that group with points.
         doubtful = "[.,]" if sheet.separator == ";" else ","
-        if (row := pc.index(pc.match_substring_regex(cells, doubtful), True).as_py()) >= 0:
+        row = pc.index(pc.match_substring_regex(cells, doubtful), True).as_py()
+        if row >= 0:
             point, comma = (_has_other_decimals(sheet, mark) for mark in ".,")
             if point == comma:
                 raise sheet.blame(row, title, "could be a decimal or thousands. Write it as 1234, or as 1.2340.")
@@ -66,19 +69,22 @@ def has_units(cells: pa.ChunkedArray) -> bool:
 def amounts(sheet: Sheet, title: str, dimension: Dimension, factor: Fraction | None) -> Floats:
     """The column in the dimension's real unit. A cell like `0.61s` has its own unit, and others count `factor`."""
     cells = sheet.table[title]
-    if (plain := _plain_decimals(sheet, title)) is not None:
+    plain = _plain_decimals(sheet, title)
+    if plain is not None:
         return plain * float(factor or 1)
     if not has_units(cells):
         return decimals(sheet, title) * float(factor or 1)
     units = pc.utf8_lower(pc.struct_field(pc.extract_regex(cells, _WITH_UNIT), "unit"))
     known = pc.index_in(units, pa.array(list(dimension.suffixes)))
-    if (row := pc.index(pc.and_(units.is_valid(), known.is_null()), True).as_py()) >= 0:
+    row = pc.index(pc.and_(units.is_valid(), known.is_null()), True).as_py()
+    if row >= 0:
         raise sheet.blame(row, title, f"is not an amount of {dimension.name}. Write it like {dimension.example}.")
     bare = pc.replace_substring_regex(cells, _WITH_UNIT, r"\1")
     values = decimals(
         replace(sheet, table=sheet.table.set_column(sheet.table.column_names.index(title), title, bare)), title
     )
-    if factor is None and (unitless := known.is_null().to_numpy() & (abs(values) > 0)).any():
+    unitless = known.is_null().to_numpy() & (abs(values) > 0)
+    if factor is None and unitless.any():
         raise sheet.blame(int(np.argmax(unitless)), title, "has no unit, but other rows do. Give all of them one.")
     sizes = np.array([*map(float, dimension.suffixes.values()), float(factor or 1)])
     return np.asarray(values * sizes[known.fill_null(-1).to_numpy()], np.float64)

@@ -66,7 +66,8 @@ def require_free(output: str | Path, kind: str, inputs: Iterable[object] = (), o
         if isinstance(source, str | Path) and _would_replace(target, kind, source):
             raise ColdchainError(f"The output {output} would replace its own source, {source}. {another}.")
     for folder in target.parents:
-        if (owner := _kind_of_folder(folder)) and _is_part(target.relative_to(folder).parts[0], folder, owner):
+        owner = _kind_of_folder(folder)
+        if owner and _is_part(target.relative_to(folder).parts[0], folder, owner):
             raise ColdchainError(f"{output} is a part of the {owner} in {folder}. Choose another name.")
     if kind != "stub" and target.is_file() and ".py" in (target.suffix.lower(), Path(output).suffix.lower()):
         raise ColdchainError(
@@ -105,7 +106,8 @@ def _is_part(entry: str, folder: Path, kind: str) -> bool:
 
 
 def _kind_of_folder(folder: Path) -> str | None:
-    if listed := listed_files(folder):
+    listed = listed_files(folder)
+    if listed:
         signs = (kind for kind, sign in _FOLDER_SIGNS.items() if any(fnmatchcase(name, sign) for name in listed))
         return next(signs, "output")
     # A copy may have lost its hidden manifest.
@@ -113,7 +115,8 @@ def _kind_of_folder(folder: Path) -> str | None:
 
 
 def _kind_of_file(path: Path) -> str | None:
-    if stamp := _stamp_of(path):
+    stamp = _stamp_of(path)
+    if stamp:
         return stamp if stamp == "instance" else f"{stamp} data"
     return next((kind for kind, sign in _FILE_SIGNS.items() if re.match(sign, _head(path))), None)
 

@@ -23,25 +23,31 @@ def timestamps(sheet: Sheet, title: str, date_order: str | None) -> Floats:
     cells = sheet.table[title]
     if pa.types.is_timestamp(cells.type):
         return _microseconds(cells.chunks, len(cells))
-    if (plain := _plain_moments(cells)) is not None:
+    plain = _plain_moments(cells)
+    if plain is not None:
         return plain
     texts = present(cells).to_pandas().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     # JavaScript writes GMT+0100 (CET), which the parser would read as POSIX does, with the sign reversed.
     texts = texts.str.replace(r"(?:GMT|UTC)([+-][\d:]+)(?: \(.*\))?$", r"\1", regex=True)
     filled = texts.notna()
-    if not date_order and (short := texts.str.match(r"\d\d-\d\d-\d\d\b", na=False)).any():
+    short = texts.str.match(r"\d\d-\d\d-\d\d\b", na=False)
+    if not date_order and short.any():
         raise sheet.blame(int(short.argmax()), title, "could have its year first or last. Write the year in full.")
     zoned = texts.str.contains(_ZONE, na=False)
-    if zoned.any() and (bare := filled & ~zoned).any():
+    bare = filled & ~zoned
+    if zoned.any() and bare.any():
         raise sheet.blame(int(bare.argmax()), title, "has no time zone, but other rows do. Give all of them one.")
-    if (dateless := texts.str.match(r"\d{1,2}:\d\d", na=False)).any():
+    dateless = texts.str.match(r"\d{1,2}:\d\d", na=False)
+    if dateless.any():
         raise sheet.blame(int(dateless.argmax()), title, "has no date. Write it like 2024-03-01 14:30:00.")
     parsed = _parsed(texts, format="ISO8601")
-    if (other := filled & parsed.isna()).any():
+    other = filled & parsed.isna()
+    if other.any():
         day_first = _is_day_first(sheet, title, texts, date_order)
         with warnings.catch_warnings(action="ignore"):
             parsed[other] = _parsed(texts[other], format="mixed", dayfirst=day_first)
-    if (unread := filled & ~(parsed.dt.year > 1900)).any():
+    unread = filled & ~(parsed.dt.year > 1900)
+    if unread.any():
         raise sheet.blame(int(unread.argmax()), title, "is not a date and time. Write it like 2024-03-01 14:30:00.")
     return np.where(filled, parsed.dt.tz_localize(None).to_numpy().astype(np.int64), np.nan)
 
@@ -73,8 +79,10 @@ def _parsed(texts: "pd.Series[str]", **how: Any) -> "pd.Series[pd.Timestamp]":
 def _is_day_first(sheet: Sheet, title: str, texts: "pd.Series[str]", date_order: str | None) -> bool:
     first, second = texts.str.extract(_YEAR_LAST).astype(float).to_numpy().T
     day_first = date_order == "dmy" if date_order else bool((first > 12).any())
-    if (misfit := (second if day_first else first) > 12).any():
+    misfit = (second if day_first else first) > 12
+    if misfit.any():
         raise sheet.blame(int(misfit.argmax()), title, "has its day and month the other way round from the rest.")
-    if not (date_order or day_first or (second > 12).any()) and (unsure := abs(first - second) > 0).any():
+    unsure = abs(first - second) > 0
+    if not (date_order or day_first or (second > 12).any()) and unsure.any():
         raise sheet.blame(int(unsure.argmax()), title, "could be day or month first. Pass --date-order dmy or mdy.")
     return day_first

@@ -16,14 +16,16 @@ from coldchain.units import ABSTRACT, BYTES, TIME
 
 def cpu_of(columns: Columns) -> Floats | None:
     """The cores that each task keeps busy when alone, if the instance says. A blank is 1."""
-    if (sheet := _column(columns, {"cpu", "cpu_cores"})) is None:
+    sheet = _column(columns, {"cpu", "cpu_cores"})
+    if sheet is None:
         return None
     return _checked(sheet, decimals(sheet, sheet.table.column_names[0]), 1, limits.CORES, columns)
 
 
 def output_of(columns: Columns, memory_unit: str) -> Ints | None:
     """The size of each task's result, in bytes or abstract units, if the instance says. A blank is 0."""
-    if (sheet := _column(columns, {"output", *(f"output_{suffix}" for suffix in BYTES.suffixes)})) is None:
+    sheet = _column(columns, {"output", *(f"output_{suffix}" for suffix in BYTES.suffixes)})
+    if sheet is None:
         return None
     title = sheet.table.column_names[0]
     factor = BYTES.suffixes.get(normal_name(title).partition("_")[2])
@@ -44,7 +46,8 @@ def states_of(columns: Columns) -> Floats:
 
 def times_in(columns: Columns, name: str, time_unit: str, blank: float | None = None) -> Floats:
     """A column of times. They are in the instance's unit, unless its title or its cells say another."""
-    if (sheet := _column(columns, {normal_name(name)})) is None:
+    sheet = _column(columns, {normal_name(name)})
+    if sheet is None:
         has = f"Its extra columns are: {', '.join(columns.extras)}" if columns.extras else "It has no extra columns"
         raise ColdchainError(f"The instance has no column {name!r}. {has}.")
     title = sheet.table.column_names[0]
@@ -76,7 +79,8 @@ def _column(columns: Columns, names: set[str]) -> Sheet | None:
 
 def _checked(sheet: Sheet, values: Floats, blank: float, most: float, columns: Columns) -> Floats:
     values = np.where(np.isnan(values), blank, values)
-    if (wrong := (values < 0) | (values > most)).any():
+    wrong = (values < 0) | (values > most)
+    if wrong.any():
         row = int(np.argmax(wrong))
         title = sheet.table.column_names[0]
         raise ColdchainError(f"The {title} of {columns.name_task(row)} is {values[row]:g}; it must be 0 to {most:,}.")

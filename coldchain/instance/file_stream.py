@@ -46,7 +46,8 @@ def _whole_arrivals(path: Path, columns: list[str] | None = None) -> Iterator[pa
         for group in range(file.num_row_groups):  # asked for all at once, Arrow keeps what it has read
             for batch in file.iter_batches(_ROWS, [group], columns, use_threads=False):
                 arrival = batch["arrival"].to_numpy()
-                if last_begins := int(np.searchsorted(arrival, arrival[-1])):
+                last_begins = int(np.searchsorted(arrival, arrival[-1]))
+                if last_begins:
                     yield pa.Table.from_batches([*held, batch[:last_begins]])
                     held = []
                 held.append(batch[last_begins:])
@@ -59,7 +60,8 @@ def _is_in_order(path: Path) -> bool:
         schema, first, last = file.schema_arrow, None, -np.inf
         if schema.names.count("job") != 1 or schema.names.count("arrival") != 1:
             return False
-        if not (pa.types.is_integer(kind := schema.field("arrival").type) or pa.types.is_floating(kind)):
+        kind = schema.field("arrival").type
+        if not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
             return False
         for group in range(file.num_row_groups):
             for batch in file.iter_batches(_ROWS, [group], ["job", "arrival"]):

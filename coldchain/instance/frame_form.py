@@ -37,7 +37,8 @@ def _in_standard_columns(frame: pd.DataFrame, stated: Header) -> tuple[pd.DataFr
         )
     frame, real = frame.set_axis(list(meanings), axis=1), set()
     for name, dimension in DIMENSIONS.items():
-        if name in meanings and (amounts := _real_amounts(frame[name], dimension, meanings[name][1])) is not None:
+        amounts = _real_amounts(frame[name], dimension, meanings[name][1]) if name in meanings else None
+        if amounts is not None:
             frame[name] = np.ceil(amounts.round(6)) if dimension is MEMORY else amounts.round()
             real.add(name)
     has_real_time = bool(real - {"memory"})

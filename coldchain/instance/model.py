@@ -125,7 +125,8 @@ def hash_of(pieces: Callable[[], Iterable[Columns]], header: Header, tasks: int)
         jobs = rows = edges = 0
         for piece in pieces():
             values = getattr(piece, name)[1 if name == "parent_start" and rows else 0 :]
-            if shift := {"job": jobs, "parent_start": edges, "parents": rows}.get(name):
+            shift = {"job": jobs, "parent_start": edges, "parents": rows}.get(name)
+            if shift:
                 values = values + shift
             digest.update(np.ascontiguousarray(values, "<i8" if name in ("arrival", "duration") else "<i4").data)
             jobs, rows, edges = jobs + len(piece.arrival), rows + len(piece.job), edges + len(piece.parents)

@@ -30,14 +30,17 @@ def in_real_units(instance: Instance, time_unit: Amount | None, memory_unit: str
         limits.require_within("A value in real units", int(values.max()) * factor, limits.TIME)
         return np.asarray(values * factor)
 
-    if tick := unit_worth(TIME, header.time_unit, time_unit):
+    tick = unit_worth(TIME, header.time_unit, time_unit)
+    if tick:
         arrival, duration, setup = (scaled(times, tick) for times in (columns.arrival, columns.duration, columns.setup))
         columns = replace(columns, arrival=arrival, duration=duration, setup=setup)
         header = header.model_copy(update={"time_unit": TIME.real_unit})
-    if size := unit_worth(MEMORY, header.memory_unit, memory_unit):
+    size = unit_worth(MEMORY, header.memory_unit, memory_unit)
+    if size:
         extras = dict(columns.extras)
         with suppress(ColdchainError):  # a column of that name may hold anything
-            if "output" in extras and (output := output_of(columns, ABSTRACT)) is not None:
+            output = output_of(columns, ABSTRACT) if "output" in extras else None
+            if output is not None:
                 extras["output"] = pa.array(output * float(size << 20))  # in bytes
         columns = replace(columns, memory=scaled(columns.memory, size), extras=extras)
         header = header.model_copy(update={"memory_unit": MEMORY.real_unit})

@@ -132,7 +132,8 @@ class _Families:
         if piece.family_names is not self._listed:
             self._listed, self._number_of = piece.family_names, _numbers_among(piece.family_names, self.names)
         used = np.flatnonzero(piece.family_sizes)
-        if len(new := used[self._number_of[used] < 0]):
+        new = used[self._number_of[used] < 0]
+        if len(new):
             self._enlist(piece, new[np.argsort(first_rows(piece.family, len(piece.memory))[new])])
         numbers = self._number_of[used]
         for name in ("memory", "setup"):

@@ -36,7 +36,8 @@ def to_table(columns: Columns, start: int = 0, stop: int | None = None) -> pa.Ta
 
 
 def from_table(table: pa.Table, rows_before: int = 0) -> Columns:
-    if missing := [name for name in REQUIRED if name not in table.column_names]:
+    missing = [name for name in REQUIRED if name not in table.column_names]
+    if missing:
         raise ColdchainError(f"An instance needs the column {missing[0]!r}. Found: {', '.join(table.column_names)}.")
     if len(set(table.column_names)) < table.num_columns:
         raise ColdchainError(f"A column name is repeated among: {', '.join(table.column_names)}.")
@@ -58,7 +59,8 @@ def from_table(table: pa.Table, rows_before: int = 0) -> Columns:
     def one_each(column: str, kind: str, codes: Ints, names: pa.Array) -> Ints:
         values = _whole(table[column], column, name_task)
         agreed = values[first_rows(codes, len(names))]
-        if (differs := agreed[codes] != values).any():
+        differs = agreed[codes] != values
+        if differs.any():
             row = int(np.argmax(differs))
             raise ColdchainError(
                 f"The {kind} {names[codes[row]].as_py()!r} has two values of {column}: {agreed[codes[row]]}, "

@@ -77,7 +77,8 @@ def _bandwidth(value: Any, units: Units, what: str) -> Fraction | None:
         return None
     size, _, period = (part.strip() for part in re.sub(r"(?<=[bB])ps\s*$", "/s", str(value)).partition("/"))
     factor = Fraction(1)
-    if bits := _BITS.fullmatch(size):  # networks count bits, in powers of ten
+    bits = _BITS.fullmatch(size)
+    if bits:  # networks count bits, in powers of ten
         size, factor = f"{bits[1]}B", Fraction((1024 if bits[3] else 1000) ** ("KMGT".index(bits[2].upper()) + 1), 8)
     elif re.search(r"[mgt]i?b$", size):
         raise ColdchainError(f"{what}: {value} could count bits or bytes. Write it like 10Gb/s or 1GiB/s.")
@@ -257,7 +258,8 @@ def checked_table(table: str, given: object, where: str) -> dict[str, Any]:
         )
     checked = {}
     for typed, value in given.items():
-        if (key := key_name(typed)) not in TABLES[table]:
+        key = key_name(typed)
+        if key not in TABLES[table]:
             raise unknown_key(key, where, list(TABLES[table]))
         if key in checked:
             raise ColdchainError(f"{where}.{key} is given twice. Keep one.")
@@ -274,7 +276,8 @@ def checked_table(table: str, given: object, where: str) -> dict[str, Any]:
 
 def unknown_key(key: str, where: str, known: list[str]) -> ColdchainError:
     in_table = f" in {where}" if where else ""
-    if meant := next((name for name in known if key in _SYNONYMS.get(name, "").split()), None):
+    meant = next((name for name in known if key in _SYNONYMS.get(name, "").split()), None)
+    if meant:
         return ColdchainError(f"Unknown key {key!r}{in_table}. Did you mean {meant!r}?")
     homes = [name for name, keys in TABLES.items() if key in keys and key not in TOP_KEYS]
     if homes:

@@ -145,7 +145,8 @@ def load_platform(source: str | Path | Mapping[str, Any], folder: Path, within: 
 
 
 def file_of(source: str | Path, folder: Path = Path()) -> Path:
-    if isinstance(source, str) and (preset := PRESETS.get(source.strip().lower().replace("_", "-"))):
+    preset = PRESETS.get(source.strip().lower().replace("_", "-")) if isinstance(source, str) else None
+    if preset:
         return preset
     if (folder / source).is_file():
         return folder / source
@@ -218,7 +219,8 @@ def _resized(groups: list[dict[str, Any]], machines: int | None, capacity: Amoun
         return groups
     left, resized = limits.require_count("machines", machines, limits.MACHINES), []
     for number, group in enumerate(groups, start=1):
-        if count := left if number == len(groups) else min(left, int(group.get("count", 1))):
+        count = left if number == len(groups) else min(left, int(group.get("count", 1)))
+        if count:
             resized.append(group | {"count": count})
             left -= count
     return resized

@@ -204,7 +204,8 @@ class ResolvedPlatform:
 
     def _require_fit(self, memory_unit: str) -> None:
         pools = self.pools
-        if self.machines and (needed := int(pools.memory.max())) > (largest := int(self.machine_memory.max())):
+        needed, largest = int(pools.memory.max(initial=0)), int(self.machine_memory.max(initial=0))
+        if self.machines and needed > largest:
             shown = [format_memory(amount, memory_unit) for amount in (needed, largest)]
             raise NoRoomError(
                 f"The {pools.describe(int(np.argmax(pools.memory)))} needs {shown[0]} of memory, more than "
@@ -212,7 +213,8 @@ class ResolvedPlatform:
             )
         initial = self.minimum + self.warm
         limits.require_within("Environments at the start", initial.sum(), limits.INITIAL_ENVIRONMENTS)
-        if (over := initial > self.maximum).any():
+        over = initial > self.maximum
+        if over.any():
             pool = int(np.argmax(over))
             raise ColdchainError(
                 f"The {pools.describe(pool)} has {initial[pool]:,} environments at the start "

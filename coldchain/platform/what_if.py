@@ -23,7 +23,8 @@ def with_changed_families(workload: Workload, platform: Platform) -> Workload:
     """With each family's `speed` and `memory`, where the platform sets them."""
     changes, units = Changes(), Units(workload.time_unit, workload.memory_unit)
     for name, own in platform.keys.get("families", {}).items():
-        if keys := own.keys() & OF_THE_FUNCTION:
+        keys = own.keys() & OF_THE_FUNCTION
+        if keys:
             values = read_values("families", own, units, f"families.{name}")
             changes[name] = {key: values[key] for key in keys}
     if not changes:

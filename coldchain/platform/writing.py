@@ -21,7 +21,8 @@ def write_platform(
         lines += ["", _heading(key_path)] if key_path else [""]
         number = [str(next(numbers[key_path[0]]))] if key_path and key_path[0] in LISTS else []
         for key, value in table.items():
-            if note := note_on((*key_path, *number, key)):
+            note = note_on((*key_path, *number, key))
+            if note:
                 lines.append(_comment(note))
             lines.append(f"{key} = {_quoted(value) if isinstance(value, str) else json.dumps(value)}")
     with replacing_file(path) as draft:

@@ -173,7 +173,8 @@ class Profile(StoredProfile):
 
     def read_gaps(self) -> pa.Table | None:
         """A summary's, unless its trace had no times or it is from coldchain 1.0."""
-        return FORMAT.read_table(path) if (path := self.path / "gaps.parquet").exists() else None
+        path = self.path / "gaps.parquet"
+        return FORMAT.read_table(path) if path.exists() else None
 
 
 ProfileLike = Profile | str | Path

@@ -45,7 +45,8 @@ class Caveat(str):
 def caveats(results: pa.Table, case: tuple[str, ...] = ("policy",), shown: Iterable[str] = ()) -> list[Caveat]:
     """Rows that agree on the `case` columns are repetitions of one case. `shown` are figures besides p95 and p99."""
     notes = [*_failures(results), *too_few_jobs(_fewest_timed(results), ["p95", "p99", *shown])]
-    if "percentile_error" in results.column_names and (error := pc.max(results["percentile_error"]).as_py()):
+    error = pc.max(results["percentile_error"]).as_py() if "percentile_error" in results.column_names else None
+    if error:
         text = f"With so many jobs, percentiles come from a histogram. They are good to {error:.2%}."
         notes.append(Caveat("binned", text))
     if results["effective_jobs"].null_count == results.num_rows:  # all jobs arrive at once
@@ -85,7 +86,8 @@ def _untold(results: pa.Table) -> Iterator[Caveat]:
     if results["saturated"].null_count == 0:
         return
     paced = pc.and_(results["effective_jobs"].is_valid(), pc.greater_equal(results["jobs"], LEAST_JOBS))
-    if untold := results["saturated"].filter(paced).null_count:
+    untold = results["saturated"].filter(paced).null_count
+    if untold:
         where = f" ({untold:,} of {results.num_rows:,} runs)" if untold < results.num_rows else ""
         yield Caveat(
             "untold",
@@ -162,7 +164,8 @@ def warn_of_unmeasured_load(census: Census, platform: ResolvedPlatform) -> None:
         return
     calls = census.tasks - int(census.family_sizes[pc.equal(census.family_names, WAITING).to_numpy(False)].sum())
     work, span = census.total_duration.sum(), float(census.span)
-    if users := platform.platform.users:
+    users = platform.platform.users
+    if users:
         span = (work + census.jobs * sum(platform.think) / 2) / users
     rate = calls / max(span, work / census.tasks) * SECOND
     if rate >= _FAR_BEYOND * fitted_rate:

@@ -77,7 +77,8 @@ class Requirement:
 def unmet(results: pd.DataFrame, requirements: str | Iterable[str]) -> list[str]:
     """A sentence for each requirement, such as `p99<=2s`, that a row of `simulate`'s results does not meet."""
     parsed = [Requirement.parse(text) for text in ([requirements] if isinstance(requirements, str) else requirements)]
-    if lacking := [one.metric for one in parsed if one.metric not in results]:
+    lacking = [one.metric for one in parsed if one.metric not in results]
+    if lacking:
         raise ColdchainError(f"These results have no {lacking[0]}.")
     if "jobs" in results:
         others = [one.metric for one in parsed if one.metric not in ("p95", "p99")]  # the run has warned of those

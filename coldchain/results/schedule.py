@@ -116,7 +116,8 @@ class Schedule:
 def write_into(folder: Path, schedule: Schedule) -> None:
     folder.mkdir(exist_ok=True)
     for name in (*_TABLES, "attempts"):
-        if (frame := getattr(schedule, name)) is not None:
+        frame = getattr(schedule, name)
+        if frame is not None:
             FORMAT.write_table(folder / f"{name}.parquet", pa.Table.from_pandas(frame, preserve_index=False))
     FORMAT.write_json(folder / "schedule.json", schedule.metadata)
 

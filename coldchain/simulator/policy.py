@@ -292,6 +292,7 @@ def _canonical_name(parts: dict[str, Part]) -> str:
     # A rule that makes several decisions is named once.
     names = [_label(part) for part in {id(part): part for part in (first, *others)}.values()]
     for alias, spelling in _ALIASES.items():
-        if set(members := spelling.split("+")) <= set(names):
+        members = spelling.split("+")
+        if set(members) <= set(names):
             names = [alias, *(name for name in names if name not in members)]
     return "+".join(names)

@@ -90,7 +90,8 @@ def breakdown(
             raise ColdchainError(f"A profile gives what was observed, so it takes no {next(iter(options))}.")
         return observed_breakdown(as_profile(source), by, every, blame)
     usual = simulate.__kwdefaults__ or {}
-    if strangers := options.keys() - usual.keys():
+    strangers = options.keys() - usual.keys()
+    if strangers:
         raise unknown("option", strangers.pop(), usual)
     return _simulated(source, (by, every, blame), **(usual | options))
 
@@ -202,7 +203,8 @@ def open_workload(
         return source
     if needs_whole:
         return as_instance(source)
-    if isinstance(source, str | Path) and (stream := stream_file(Path(source), least_tasks)) is not None:
+    stream = stream_file(Path(source), least_tasks) if isinstance(source, str | Path) else None
+    if stream is not None:
         return stream
     instance = as_instance(source)
     return Stream.of(instance) if len(instance) >= least_tasks and is_in_order(instance.columns) else instance

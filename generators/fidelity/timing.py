@@ -52,7 +52,8 @@ def timing_rows(subject: Instance | Profile, recipe: Recipe, profile: Profile, r
     fields = [f"cold_starts_{time}" for time in KEEP_ALIVES]
     origins = (subject.facts if isinstance(subject, Profile) else subject.header).origins
     origin = origins.get("arrival", "unknown")
-    if (sides := _sides(subject, recipe, profile, replay)) is None:
+    sides = _sides(subject, recipe, profile, replay)
+    if sides is None:
         return [Row(field, origin, note=_NO_TIMES) for field in ("timing", *fields)]
     span = min(side.calls["time"].max() for side in sides) + 1
     ours, theirs = (side.before(span) for side in sides)

@@ -67,7 +67,8 @@ def _listed(graphs: list[GivenGraph], names: list[str], keeps_strangers: bool = 
         in_order = all(0 <= parent < task for task, parents in enumerate(graph.parents) for parent in parents)
         if not (in_order and 0 < len(graph.parents) == len(graph.families)):
             raise ColdchainError("A stored graph is broken: each task needs a family entry, and its parents before it.")
-        if not keeps_strangers and (strangers := set(graph.families) - {None} - numbers.keys()):
+        strangers = set(graph.families) - {None} - numbers.keys()
+        if strangers and not keeps_strangers:
             raise ColdchainError(f"A graph names the family {strangers.pop()!r}, which is not among those generated.")
     templates = [Template(g.parents, [numbers.get(name or "", ANY_FAMILY) for name in g.families]) for g in graphs]
     return Listed(templates, [graph.weight for graph in graphs])
@@ -81,7 +82,8 @@ def _from_trace(recipe: Recipe, catalogue: Catalogue, shapes_from: Profile | Non
         raise ColdchainError("The shape `trace` needs a profile.")
     if recipe.families:
         raise ColdchainError("The shape `trace` comes with its own families, so it takes no count of them.")
-    if (share := profile.facts.findings.get("share_of_runs_in_workflows", 1)) < 0.5:
+    share = profile.facts.findings.get("share_of_runs_in_workflows", 1)
+    if share < 0.5:
         warn(f"The workflows' families make only {share:.1%} of the trace's runs, so they are not typical of it.")
     if recipe.shared is not None or (recipe.popularity and len(shape_mix(recipe)) == 1):
         raise ColdchainError("The shape `trace` comes with its own families, so it takes no popularity or shared.")
@@ -97,7 +99,8 @@ def mined_workflows(profile: Profile, names: list[str], keeps_strangers: bool) -
             for task in [task for task in workflow if workflow.nodes[task]["family"] not in known]:
                 workflow.add_edges_from([(u, v) for u in workflow.pred[task] for v in workflow.succ[task]])
                 workflow.remove_node(task)
-        if skipped := before - sum(map(len, workflows)):
+        skipped = before - sum(map(len, workflows))
+        if skipped:
             warn(f"{skipped} of {before} workflow steps have no run in the profile's window, and are bridged over.")
     graphs = [describe_graph(workflow, i) for i, workflow in enumerate(workflows) if len(workflow)]
     if not graphs:

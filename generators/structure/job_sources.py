@@ -127,7 +127,8 @@ def draw_jobs(source: JobSource, rng: np.random.Generator, tasks: int | None, jo
         while source.sizes[picks].sum() < tasks:
             picks = np.append(picks, rng.choice(len(source.sizes), len(picks) // 10 + 10, p=source.weights))
         whole = int(np.searchsorted(np.cumsum(source.sizes[picks]), tasks, "right"))
-        if left := tasks - int(source.sizes[picks[:whole]].sum()):
+        left = tasks - int(source.sizes[picks[:whole]].sum())
+        if left:
             last = [(int(picks[whole]), left)]
         picks = picks[:whole]
     used, picks, uses = np.unique(picks, return_inverse=True, return_counts=True)

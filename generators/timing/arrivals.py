@@ -68,7 +68,8 @@ def draw_arrivals(
     if profile is None:
         raise ColdchainError("The arrivals `trace` need a profile.")
     times = _of_the_trace(recipe, profile).draw(jobs, recipe.span is not None, rng) if replayed is None else replayed
-    if replayed is None and jobs > (known := profile.facts.totals["jobs"]):
+    known = profile.facts.totals["jobs"]
+    if replayed is None and jobs > known:
         warn(f"The trace has {known:,} arrivals, so its pattern repeats to give {jobs:,}.")
     if times.max() == 0 and jobs > 1 and rate:
         raise ColdchainError(

@@ -27,7 +27,8 @@ def draw_setups(recipe: Recipe, catalogue: Catalogue, time_unit: str, mean_durat
     modelled = "aws-lambda" if recipe.workflow else "huawei"
     default = "10-20" if time_unit == ABSTRACT else "trace" if "setup" in table else modelled
     model = str(recipe.setup or default).strip().lower()
-    if multiple := re.fullmatch(r"([0-9]{0,9}\.?[0-9]{1,9}) ?[x×]", model):
+    multiple = re.fullmatch(r"([0-9]{0,9}\.?[0-9]{1,9}) ?[x×]", model)
+    if multiple:
         times = np.rint(mean_durations * float(multiple[1]))
         limits.require_within("setup", times.max(), limits.TIME)
         return Setups(times.astype(np.int64))

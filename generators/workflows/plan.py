@@ -130,7 +130,8 @@ def _waits(states: dict[str, State], given: dict[str, Amount]) -> dict[str, int]
     for name, time in given.items():
         _require_state(name, states, "Wait", "Task")
         waits[name] = TIME.parse(time, MICROSECONDS, f"wait {name}")
-    if open_ended := [state.name for state in states.values() if state.kind == "Wait" and state.name not in waits]:
+    open_ended = [state.name for state in states.values() if state.kind == "Wait" and state.name not in waits]
+    if open_ended:
         raise ColdchainError(
             f"The state {open_ended[0]!r} waits for a time that its input sets. Give it: --wait '{open_ended[0]}=5s'."
         )
@@ -199,7 +200,8 @@ def _settled(state: State, given: dict[Unknown, float], solved: dict[Unknown, fl
         raise ColdchainError(f"The chances of {state.name!r} add up to {1 - left:g}, not 1.")
     if left <= 1e-6 or len(rest) == 1:
         return own | dict.fromkeys(rest, max(left, 0) * (left > 1e-6))
-    if not all(branch in solved for branch in rest) or (total := sum(solved[branch] for branch in rest)) == 0:
+    total = sum(solved.get(branch, 0) for branch in rest)
+    if total == 0 or not all(branch in solved for branch in rest):
         open_branch = next((branch for branch in rest if branch not in solved), rest[0])
         raise ColdchainError(
             f"The call counts do not settle the chances of {state.name!r}, which leads to "
@@ -218,10 +220,11 @@ def _require_ends(machine: StateMachine, ratios: dict[Unknown, float]) -> None:
     graph.add_node(machine.start)
     reached = graph.subgraph({machine.start, *nx.descendants(graph, machine.start)})
     for loop in nx.attracting_components(reached):
-        if stuck := sorted(
+        stuck = sorted(
             (name for name in loop if machine.states[name].successors),
             key=lambda name: (machine.states[name].kind != "Choice", name),
-        ):
+        )
+        if stuck:
             raise ColdchainError(
                 f"The loop through the state {stuck[0]!r} cannot end. Give a way out of it some chance."
             )

@@ -38,7 +38,8 @@ class Flags:
     def take(self, typed: dict[str, Any]) -> dict[str, Any]:
         given = {}
         for name, _, note in self._options():
-            if (value := typed.pop(name)) not in (None, []):
+            value = typed.pop(name)
+            if value not in (None, []):
                 given[name] = _pairs(_flag_of(name, note), value, note) if note.example else value
         return given
 
@@ -52,7 +53,8 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     parameters: list[inspect.Parameter] = []
     groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
-        if isinstance(mark := get_args(parameter.annotation)[-1], Flags):
+        mark = get_args(parameter.annotation)[-1]
+        if isinstance(mark, Flags):
             groups[name] = mark
             parameters += mark.parameters()
         else:

@@ -168,7 +168,8 @@ def _advice(results: pd.DataFrame) -> list[str]:
             lines.append("Per 30 days is for these arrivals, repeated without a break.")
     lines += _recommendation(results)
     is_crowded = (results["mean_contention"] > results["mean"] / 3) & (results["machines"].fillna(0) > 1)
-    if packing := [name for name in results["policy"][is_crowded] if not _SPREADS.search(name)]:
+    packing = [name for name in results["policy"][is_crowded] if not _SPREADS.search(name)]
+    if packing:
         lines.append(
             f"Under {packing[0]}, over a third of the latency is a wait for cores. It fills machines by memory alone, "
             f"so more may not help: try {packing[0]}+least-loaded, or steady."

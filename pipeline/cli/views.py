@@ -50,7 +50,8 @@ def _show_origins(instance: Workload) -> None:
         say(f"Made up, not taken from the trace: {', '.join(made_up)}.")
         if "setup" in made_up and "setup" not in options:
             say("Setups are those of other people's functions, unless you give --setup or a platform sets its own.")
-    if instance.time_unit != ABSTRACT and (notice := _how_drawn(options, "parents" in made_up, instance)):
+    notice = "" if instance.time_unit == ABSTRACT else _how_drawn(options, "parents" in made_up, instance)
+    if notice:
         say(notice)
 
 

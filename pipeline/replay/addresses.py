@@ -36,7 +36,8 @@ def endpoints_of(
         raise ColdchainError(f"There is no default address. Give one: {_EXAMPLE}, or --urls FILE.")
     own = _read_mapping(Path(mapping)) if isinstance(mapping, str | Path) else dict(mapping or {})
     _warn_of_strangers(sorted(own.keys() - set(families)))
-    if not template and (lacking := [family for family in families if family not in own]):
+    lacking = [family for family in families if family not in own]
+    if lacking and not template:
         more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
         raise ColdchainError(f"--urls has no address for {lacking[0]!r}{more}. Add it, or give --url for the rest.")
     return {family: _endpoint(str(own.get(family, template)), family, headers) for family in families}
@@ -87,7 +88,8 @@ def _endpoint(template: str, family: str, common: Mapping[str, str]) -> Endpoint
 
 
 def _address(template: str, family: str) -> URL:
-    if other := re.search(r"\{(?!family\})\w{1,20}\}", template):
+    other = re.search(r"\{(?!family\})\w{1,20}\}", template)
+    if other:
         raise ColdchainError(f"An address can hold only {_FAMILY}, not {other[0]}.")
     host = re.split("[/?#]", template.partition("://")[2])[0]
     # Escaping cannot make these safe: a name would choose the host, or climb the path.

@@ -174,7 +174,8 @@ class Driver:
         if reply.environment is not None:
             measured.environment[task] = measured.environments.setdefault(reply.environment, len(measured.environments))
         for edge in range(graph.child_start[task], graph.child_start[task + 1]):
-            self._waiting_for[child := graph.children[edge]] -= 1
+            child = graph.children[edge]
+            self._waiting_for[child] -= 1
             if self._waiting_for[child] == 0:
                 self._release(child, now)
         if self._plan.users:

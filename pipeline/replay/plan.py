@@ -105,7 +105,8 @@ def plan_replay(
     if workload.memory_unit == ABSTRACT:
         memory_unit = memory_unit or _PAPER_MEMORY_UNIT
     workload = in_real_units(workload, time_unit, memory_unit)
-    if not (families := [name for name in workload.columns.family_list if name != WAITING]):
+    families = [name for name in workload.columns.family_list if name != WAITING]
+    if not families:
         raise ColdchainError("This instance only waits, so it has no calls to send.")
     longest = None if timeout is None else TIME.parse(timeout, MICROSECONDS, "timeout")
     if longest == 0:
@@ -124,6 +125,7 @@ def plan_replay(
     )
     for doubt in workload.header.doubts:
         warn(doubt)
-    if longest and (too_long := int((workload.columns.duration[plan.is_call] >= longest).sum())):
+    too_long = int((workload.columns.duration[plan.is_call] >= longest).sum()) if longest else 0
+    if too_long:
         warn(f"{too_long:,} calls last longer than the timeout, and will fail.")
     return plan

@@ -93,7 +93,8 @@ def _measured(plan: ReplayPlan, output: Path) -> Replay:
             outcome = ReplayLog(plan, _drive(plan))
             if outcome.figures.mean is None:
                 raise _NothingToKeepError
-            outcome.write(profile := ProfileWriter(draft, scratch))
+            profile = ProfileWriter(draft, scratch)
+            outcome.write(profile)
             profile.finish(description, default_memory=1)
     except _NothingToKeepError:
         warn("No job succeeded, so no profile was written.")
@@ -110,7 +111,8 @@ def _drive(plan: ReplayPlan) -> Measurements:
         running = thread.submit(_run_and_close, runner, driver)
         try:
             while wait([running], 0.25).not_done:
-                advance((settled := driver.settled) - shown)
+                settled = driver.settled
+                advance(settled - shown)
                 shown = settled
         except KeyboardInterrupt:
             pass

@@ -173,7 +173,8 @@ def _scale_to(axes: Axes, values: "pd.Series[float]") -> None:
 
 
 def _mark_saturated(axes: Axes, rows: pd.DataFrame, x: "pd.Series[Any]", y: "pd.Series[Any]") -> None:
-    if (is_marked := is_saturated(rows)).any():
+    is_marked = is_saturated(rows)
+    if is_marked.any():
         axes.plot(x[is_marked], y[is_marked], **_SATURATED)
 
 

@@ -63,7 +63,8 @@ class Drawing:
             panel(axes)
         for axes in cells[count:]:
             axes.set_axis_off()
-        if entries := legend_entries(cells):
+        entries = legend_entries(cells)
+        if entries:
             letters = 7 + max(map(len, entries))  # with the line before each
             abreast = max(min(len(entries), (56 if in_column else 130) // letters), 1)
             figure.legend(entries.values(), entries, loc="outside upper center", ncols=abreast)

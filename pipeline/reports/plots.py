@@ -58,7 +58,8 @@ def tail(
         looks = looks_of(dict.fromkeys([*findings.shown_policies, *source.tails["policy"]]))
         return _draw(ax, latency_figures.draw_tails, source.tails, looks, findings.time_unit)
     named = _by_name([source] if isinstance(source, Schedule) else source)
-    if len(units := {schedule.metadata["time_unit"] for schedule in named.values()}) != 1:
+    units = {schedule.metadata["time_unit"] for schedule in named.values()}
+    if len(units) != 1:
         raise ColdchainError("Give one or more schedules, all in real time or all in abstract units.")
     curves = tail_curves(
         {name: schedule.latencies() for name, schedule in named.items()},
@@ -163,7 +164,8 @@ def _draw(ax: Axes | None, draw: Callable[..., None], *arguments: object) -> Axe
 
         ax = pyplot.subplots(layout="constrained")[1]
     draw(ax, *arguments)
-    if entries := legend_entries([ax]):
+    entries = legend_entries([ax])
+    if entries:
         ax.legend(entries.values(), entries, fontsize="small", handlelength=3)
     return ax
 

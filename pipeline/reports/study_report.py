@@ -92,7 +92,8 @@ def _add_main_tables(page: Page, plan: Plan, findings: Findings) -> None:
         over += ", with 95% intervals in brackets"
     if len(plan.policies) > 1:
         caption = f"Ratios on the same instances, {over}. Below 1 is better."
-        if (cases := findings.ranking["cases"].max()) > 1:
+        cases = findings.ranking["cases"].max()
+        if cases > 1:
             caption += f" Each is a geometric mean over up to {cases:,} cases."
         tables = ranking_table(findings), ranking_table(findings, [plan.metric])
         page.add_table("ranking", f"Against {findings.baseline}", caption, *tables)
@@ -137,7 +138,10 @@ def _add_sweeps(page: Page, findings: Findings, case: Case) -> None:
 
 def _add_front(page: Page, findings: Findings, case: Case) -> None:
     metric = "p95" if findings.metric in (*COSTS, "idle_memory_time") else findings.metric
-    if not findings.varied or findings.summary[metric].isna().all() or len(rivals := findings.rivals(case, metric)) < 2:
+    if not findings.varied or findings.summary[metric].isna().all():
+        return
+    rivals = findings.rivals(case, metric)
+    if len(rivals) < 2:
         return
     better = f"a {'higher' if findings.study.maximizes(metric) else 'lower'} {metric}"
     expense = "cost" if rivals["expense_kind"].iloc[0] == "cost" else "idle memory"
@@ -197,11 +201,13 @@ def _add_details(page: Page, plan: Plan, findings: Findings, case: Case, run: Pi
     """From all seeds if the study kept them, and else from the run that is pictured."""
     looks, kept = looks_of(findings.shown_policies), f"Means over the seeds, with {page.case}."
     rerun = f"Seed {run.seed} with {page.case}." if run else ""
-    if (timeline := findings.details_of("timeline", case)) is not None:
+    timeline = findings.details_of("timeline", case)
+    if timeline is not None:
         add_timeline(page, timeline, looks, kept)
     elif run and run.details.timeline is not None and (plan.measures.every or run.rate_varies()):
         add_timeline(page, run.details.timeline, looks, rerun)
-    if (groups := findings.details_of("groups", case)) is not None:
+    groups = findings.details_of("groups", case)
+    if groups is not None:
         add_groups(page, groups, looks, str(plan.measures.by), kept)
     elif run and run.details.groups is not None:
         add_groups(page, run.details.groups, looks, plan.measures.by or "family", rerun)

@@ -93,7 +93,8 @@ class Prober:
                 for group, family in enumerate(own):
                     reading = Reading(costs[group], result.memory_time[family], result.blame[family])
                     readings[group].setdefault(Warmth(time, int(minimums[group])), reading)
-        if len(others := np.setdiff1d(np.arange(len(names)), own)):
+        others = np.setdiff1d(np.arange(len(names)), own)
+        if len(others):
             readings.append(
                 {
                     Warmth(time): Reading(0, result.memory_time[others].sum(), result.blame[others].sum(axis=0))
@@ -121,7 +122,8 @@ class Prober:
                 raised = minimums + steps
                 warmths = (Warmth(time, minimum) for minimum in raised.tolist())
                 choice = Choice(self._machines, time, tuple(zip(self._trials.memory.index[own], warmths, strict=True)))
-                if raised @ self._memory[own] <= room and (fitting := self._attempt(choice)):
+                fitting = self._attempt(choice) if raised @ self._memory[own] <= room else None
+                if fitting:
                     minimums, result = raised, fitting
                     break
                 steps[np.flatnonzero(steps)[-1]] = 0  # the family least to blame gives way

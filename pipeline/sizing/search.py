@@ -23,7 +23,8 @@ class Search:
     def cheapest(self, most_machines: int | None) -> Choice | None:
         """With machines: the warmths that suit the most, the fewest that then do, and the warmths that suit those."""
         self._search_at(most_machines)
-        if most_machines is not None and (best := self._best()):
+        best = None if most_machines is None else self._best()
+        if best:
             generous = [Choice(None, self._keep_alives[-1]), best, _longest_kept(best, self._keep_alives[-1])]
             for machines in range(1, most_machines):
                 if any(self._meets(Choice(machines, one.keep_alive, one.families)) for one in generous):
@@ -50,7 +51,8 @@ class Search:
         return any(tried and not tried.waited_for_setup.any() for tried in self._tried.values())
 
     def _search_at(self, machines: int | None) -> None:
-        if not (offers := Prober(self._trials, self._attempt, machines).offers(self._keep_alives)):
+        offers = Prober(self._trials, self._attempt, machines).offers(self._keep_alives)
+        if not offers:
             return
         counts = list(map(len, offers.by_group))
         if prod(counts) <= _ENUMERATED:
@@ -67,7 +69,8 @@ class Search:
         for _ in range(_CORRECTIONS):
             picks = offers.cheapest_within(budget)
             picks = offers.cheapest_within(np.maximum(budget, least)) if picks is None else picks
-            if picks is None or picks in proposals or not (tried := self._attempt(offers.choice(picks))):
+            tried = None if picks is None or picks in proposals else self._attempt(offers.choice(picks))
+            if picks is None or not tried:
                 break
             proposals.append(picks)
             expected = sum(group[pick].blame for group, pick in zip(offers.by_group, picks, strict=True))
@@ -82,7 +85,8 @@ class Search:
             if not moves:
                 return
             group, pick = max(moves, key=moves.__getitem__)
-            if self._meets(offers.choice(moved := (*picks[:group], pick, *picks[group + 1 :]))):
+            moved = (*picks[:group], pick, *picks[group + 1 :])
+            if self._meets(offers.choice(moved)):
                 picks = moved
             else:
                 refused.add((group, pick))
@@ -96,7 +100,8 @@ class Search:
         return self._tried[choice]
 
     def _meets(self, choice: Choice) -> bool:
-        return bool((tried := self._attempt(choice)) and tried.meets.all())
+        tried = self._attempt(choice)
+        return bool(tried and tried.meets.all())
 
     def _best(self) -> Choice | None:
         enough = [(choice, tried) for choice, tried in self._tried.items() if tried and tried.meets.all()]

@@ -85,9 +85,11 @@ class CaseRunner:
             role: _open(role, source, digest) if isinstance(source, str) else source
             for role, (source, digest) in workload.inputs.items()
         }
-        if isinstance(stream := opened.get("stream"), Stream):
+        stream = opened.get("stream")
+        if isinstance(stream, Stream):
             return stream
-        if isinstance(stored := opened.get("file"), Instance):
+        stored = opened.get("file")
+        if isinstance(stored, Instance):
             return stored if case.load is None else _paced(stored, case.load, case.site.total_memory)
         assert workload.recipe is not None
         changes: dict[str, object] = {"seed": case.seed}
@@ -131,7 +133,8 @@ class CaseRunner:
     def _run(self, simulator: Simulator, policy: Policy, details: Details) -> Run:
         if not self.measures.needs_schedules:
             return Run(*simulator.detailed(policy, details))
-        row, tables = simulator.detailed(policy, details, [last := LastReading()])
+        last = LastReading()
+        row, tables = simulator.detailed(policy, details, [last])
         assert isinstance(simulator.workload, Instance)
         if self.measures.metrics:  # they get a schedule of their own, since they may change it
             row |= self.measures.own_figures(simulator.schedule(policy, last.reading), simulator.workload)

@@ -79,7 +79,8 @@ def make_plan(fields: Mapping[str, Any], folder: Path) -> Plan:
     headers = [workload.header for workload in workloads]
     if len({(workload.name, repr(workload.swept)) for workload in workloads}) < len(workloads):
         raise ColdchainError("Two workloads have the same name. Give each its own.")
-    if len(units := {(header.time_unit, header.memory_unit) for header in headers}) > 1:
+    units = {(header.time_unit, header.memory_unit) for header in headers}
+    if len(units) > 1:
         raise ColdchainError("Some workloads are in real units and some in abstract ones. Study them apart.")
     time_unit, memory_unit = units.pop()
     if definition.independent:
@@ -181,7 +182,8 @@ def _require_figure(metric: str, definition: Definition, sites: list[Site]) -> N
     rents = [any("machine_hour" in group for group in site.platform.keys.get("machines", [])) for site in sites]
     if metric.startswith("cost") and not all(own or has_rent for own, has_rent in zip(prices, rents, strict=True)):
         raise ColdchainError(f"The metric {metric} needs platforms with [prices].")
-    if len(currencies := {own["currency"] for own in prices if own.get("currency")}) > 1:
+    currencies = {own["currency"] for own in prices if own.get("currency")}
+    if len(currencies) > 1:
         raise ColdchainError(f"These platforms' prices are in {' and '.join(sorted(currencies))}. Use one currency.")
 
 
@@ -196,7 +198,9 @@ def _baseline(name: str | None, policies: list[Policy], folder: Path) -> str:
     names = [policy.name for policy in policies]
     if name is None:
         return "ow" if "ow" in names else names[0]
-    if name not in names and (name := as_policies(name, folder)[0].name) not in names:
+    if name not in names:
+        name = as_policies(name, folder)[0].name
+    if name not in names:
         raise unknown("baseline (it must be one of the policies)", name, names)
     return name
 

@@ -92,7 +92,8 @@ class Findings:
             column, typed = self.column_named(name), as_text(value).replace(" ", "").lower()
             labels = [self.label(column, cell) for cell in rows[column]]
             is_labelled_so = [text.replace(" ", "").lower() == typed for text in labels]
-            if (found := rows[rows.index.isin(matching(rows, {column: value}).index) | is_labelled_so]).empty:
+            found = rows[rows.index.isin(matching(rows, {column: value}).index) | is_labelled_so]
+            if found.empty:
                 raise unknown(title_of(column), value, dict.fromkeys(labels))
             rows = found
         rows = rows.assign(other=rows["policy"] != self.baseline, saturated=statistics.is_saturated(rows))

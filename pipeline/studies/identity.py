@@ -70,7 +70,8 @@ def _is_library(module: str | None) -> bool:
     if package in sys.modules:
         file = getattr(sys.modules[package], "__file__", None)
     else:
-        file = (spec := package and find_spec(package)) and spec.origin
+        spec = package and find_spec(package)
+        file = spec and spec.origin
     return bool(file and file.startswith(_LIBRARIES))
 
 

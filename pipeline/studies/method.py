@@ -68,7 +68,8 @@ def _workload(variants: list[Workload], plan: Plan) -> Iterator[str]:
         yield "It has a sample of the source's functions, so its mix of calls can differ from the source's."
     if any(recipe.get("population_seed") is not None for recipe in recipes):
         yield "The functions were the same under every seed, so intervals hold for those functions alone."
-    if medians := [recipe["median_duration"] for recipe in recipes if recipe.get("median_duration")]:
+    medians = [recipe["median_duration"] for recipe in recipes if recipe.get("median_duration")]
+    if medians:
         yield f"Durations were rescaled to a median of {_listed(medians, 'or')}, keeping only their shape."
     if is_paced:
         yield f"Arrivals were paced to a load of {_listed((f'{load:g}' for load in plan.loads), 'or')} on memory."
@@ -106,7 +107,8 @@ def _has_single_calls(recipe: dict[str, Any]) -> bool:
 
 def _simulation(plan: Plan) -> Iterator[str]:
     sites, details = plan.sites, []
-    if counts := [f"{site.machines:,}" for site in sites if site.machines]:
+    counts = [f"{site.machines:,}" for site in sites if site.machines]
+    if counts:
         sizes = [format_memory(site.capacity, plan.memory_unit) for site in sites if site.capacity]
         details.append(f"{_listed(counts, 'or')} machines" + (f" of {_listed(sizes, 'or')}" if sizes else ""))
     for key in dict.fromkeys(key for site in sites for key in site.swept):
@@ -151,7 +153,8 @@ def _platform(site: Site, plan: Plan) -> str:
     for key, value in platform.dotted_keys().items():
         if key not in said and not key.startswith(("prices.", "families.")):
             facts.append(f"{key.removeprefix('environments.').removeprefix('calls.').replace('_', ' ')} {value}")
-    if own := platform.keys.get("families"):
+    own = platform.keys.get("families")
+    if own:
         facts.append(f"keys of their own for {len(own):,} of the functions")
     return f"the platform “{platform.name}”{_in_brackets(facts)}"
 

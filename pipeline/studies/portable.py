@@ -62,7 +62,8 @@ class _Copier:
         if "workflow" in table:
             text = definition_text(table["workflow"], self._folder)
             table["workflow"] = self._written(text, "workflow.json", text.encode())
-        if curves := table.get("rate_curve"):
+        curves = table.get("rate_curve")
+        if curves:
             texts = [curve_text(one, self._folder) for one in (curves if isinstance(curves, list) else [curves])]
             table["rate_curve"] = texts if isinstance(curves, list) else texts[0]
         return table
@@ -73,7 +74,8 @@ class _Copier:
         table = {str(key).strip().lower(): value for key, value in entry.items()}
         if "policy" in table:
             table["policy"] = self._spelt(table["policy"], self._folder)
-        if base := table.get("extends"):
+        base = table.get("extends")
+        if base:
             table["extends"] = list(map(self._base, base)) if isinstance(base, list | tuple) else self._base(base)
         return table
 
@@ -147,10 +149,8 @@ class _Copier:
         copy_name = self._name_copy(path, path.name)
         for file in files:
             # A folder of ours lists its files, and this one is to list those of all that it holds.
-            if (
-                not file.name.startswith(".")
-                and not (copy := self._draft / copy_name / file.relative_to(path)).exists()
-            ):
+            copy = self._draft / copy_name / file.relative_to(path)
+            if not file.name.startswith(".") and not copy.exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, copy)
         return copy_name

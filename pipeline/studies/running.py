@@ -57,7 +57,8 @@ def study(
         fields, plan = read_plan(Path(fields))
     inputs = [path for workload in plan.workloads for path, _ in workload.inputs.values()]
     require_free(output, "study", [None if is_paper else definition, *inputs])
-    if (unsure := plan.unsure_policies()) and Path(output, "study.json").exists() and not restart:
+    unsure = plan.unsure_policies()
+    if unsure and Path(output, "study.json").exists() and not restart:
         warn(f"{unsure[0]} may read files or other code as it runs, so nothing stored is reused.")
     metadata = describe(plan)
     folder = StudyFolder(Path(output), metadata)
@@ -129,7 +130,8 @@ def _joined(plan: Plan, batches: list[dict[str, pa.Table]], first_runs: list[int
     results = pa.concat_tables((batch["results"] for batch in batches), promote_options="default").combine_chunks()
     joined = {"results": results}
     for name in TABLES:
-        if parts := [(batch[name], first) for batch, first in zip(batches, first_runs, strict=False) if name in batch]:
+        parts = [(batch[name], first) for batch, first in zip(batches, first_runs, strict=False) if name in batch]
+        if parts:
             runs = np.concatenate([part["run"].to_numpy() + first for part, first in parts])
             details = pa.concat_tables((part.drop_columns("run") for part, _ in parts), promote_options="permissive")
             # A swept option gives way to a figure of its name, such as a timeline's `memory`.

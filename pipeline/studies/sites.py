@@ -72,7 +72,8 @@ def read_sites(
 
 
 def _grid(table: ClusterTable, units: Units, is_alone: bool) -> tuple[list[Any], list[Any]]:
-    if is_alone and (missing := [key for key in ("machines", "capacity") if getattr(table, key) is None]):
+    missing = [key for key in ("machines", "capacity") if getattr(table, key) is None]
+    if is_alone and missing:
         raise ColdchainError(f"The cluster key {missing[0]!r} is missing.")
     capacities = [MEMORY.parse(size, units.memory, "capacity") for size in table.capacity or ()]
     return distinct(table.machines or []) or [None], distinct(capacities) or [None]
@@ -102,7 +103,8 @@ def _variants(entries: list[Any], folder: Path) -> list[tuple[Platform, dict[str
                 variants.append((entry if isinstance(entry, Platform) else load_platform(entry, folder), {}))
                 continue
             keys = {key_name(key): value for key, value in entry.items()}
-            if misplaced := keys.keys() & {"seeds", "policies", "loads", "warmup", "baseline", "knowledge"}:
+            misplaced = keys.keys() & {"seeds", "policies", "loads", "warmup", "baseline", "knowledge"}
+            if misplaced:
                 raise ColdchainError(f"{misplaced.pop()} belongs at the top of the file, above the first table.")
             name, lists = keys.pop("name", None), dict(_lists(keys, ()))
             if ("policy",) in lists:

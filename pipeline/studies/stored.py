@@ -69,7 +69,8 @@ class StoredStudy:
 
     def schedule(self, run: int) -> Schedule:
         """Of that row of the `results`, in a study with `keep_schedules`."""
-        if self.path is None or not (folder := self.path / SCHEDULES / str(run)).is_dir():
+        folder = self.path / SCHEDULES / str(run) if self.path else None
+        if folder is None or not folder.is_dir():
             raise ColdchainError(f"This study kept no schedule of the run {run}. Give it `keep_schedules = true`.")
         return Schedule.load(folder)
 
@@ -101,7 +102,9 @@ class StoredStudy:
     def _baseline(self, name: str | None) -> str:
         names = list(self.results["policy"].unique())
         name = name or str(self.metadata["baseline"])
-        if name not in names and (name := Policy(name).name) not in names:
+        if name not in names:
+            name = Policy(name).name
+        if name not in names:
             raise unknown("baseline", name, names)
         return name
 

@@ -39,7 +39,8 @@ def read_workloads(
     for key in options:
         if key in top_keys and key != "name":
             raise ColdchainError(f"{key} belongs at the top of the file, above the first table.")
-        if key not in (allowed := {"name", *_INPUTS, *Recipe.model_fields} - {"seed"}):
+        allowed = {"name", *_INPUTS, *Recipe.model_fields} - {"seed"}
+        if key not in allowed:
             raise unknown("key", key, sorted(allowed))
     for key, value in options.items():
         if isinstance(value, list) and key in (*_INPUTS, "workflow"):
@@ -48,7 +49,8 @@ def read_workloads(
             raise ColdchainError(f'{key} has a list within a list. Write a range as text, like "2-10".')
     name = str(options.pop("name", f"workload-{number}"))
     if "file" in options:
-        if extra := [key for key in options if key != "file"]:
+        extra = [key for key in options if key != "file"]
+        if extra:
             raise ColdchainError(f"An instance is used as it is, so it takes no {extra[0]}.")
         return [_given(name, options["file"], folder, has_loads, can_stream)]
 
@@ -66,7 +68,8 @@ def read_workloads(
     lists = {
         key: distinct(value) for key, value in options.items() if isinstance(value, list | tuple) and key != "graphs"
     }
-    if misplaced := {"load", "machines", "capacity"} & (options.keys() if has_loads else lists.keys()):
+    misplaced = {"load", "machines", "capacity"} & (options.keys() if has_loads else lists.keys())
+    if misplaced:
         raise ColdchainError(f"Set {misplaced.pop()} for the whole study, with `loads` and [[clusters]].")
     limits.require_count("Combinations of its lists", prod(map(len, lists.values())), MOST_VARIANTS)
     found = []

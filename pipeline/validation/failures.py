@@ -27,9 +27,11 @@ def fit_failures(logs: list[Observations], overhead: float) -> list[Fit]:
     turned_away = failed[failed["never_ran"]]
     found = [fit for fit, _ in fits] + list(_refusals(calls.drop(turned_away.index), turned_away))
     unexplained = failed.loc[~failed["never_ran"], "outcome"]
-    if not fits and (timeouts := int((unexplained == "timeout").sum())):
+    timeouts = int((unexplained == "timeout").sum())
+    if timeouts and not fits:
         found.append(Fit(("calls", "timeout"), None, f"{timeouts:,} calls timed out, but after no one time"))
-    if errors := int((unexplained == "error").sum()):
+    errors = int((unexplained == "error").sum())
+    if errors:
         rate = errors / (errors + int((calls["outcome"] == "ok").sum()))
         basis = f"{errors:,} calls that ran and failed at no common time, {format_share(rate)} of those that ended"
         found.append(Fit(("calls", "error_rate"), float(f"{rate:.3g}"), basis))
@@ -72,7 +74,8 @@ def never_ran(calls: pd.DataFrame) -> "pd.Series[bool]":
 
 def _timeouts(calls: pd.DataFrame, overhead: float) -> Iterator[tuple[Fit, pd.Index]]:
     """Each with the calls that it explains."""
-    if common := _timeout(calls, ("calls",)):
+    common = _timeout(calls, ("calls",))
+    if common:
         yield common
         calls = calls.drop(common[1])
     elif waited := _cut_off(calls, calls["latency"]):
@@ -82,7 +85,8 @@ def _timeouts(calls: pd.DataFrame, overhead: float) -> Iterator[tuple[Fit, pd.In
         calls = calls.drop(rows)
     with_failures = calls["family"].isin(calls.loc[calls["outcome"] != "ok", "family"])
     for family, own in calls[with_failures].groupby("family", sort=False):
-        if found := _timeout(own, ("families", str(family))):
+        found = _timeout(own, ("families", str(family)))
+        if found:
             yield found
 
 
@@ -153,7 +157,8 @@ def _maximums(admitted: pd.DataFrame, refused: pd.DataFrame) -> Iterator[Fit]:
     """Limits of single families, such as Lambda's reserved concurrency."""
     rows = admitted.groupby("family").indices
     for family, own in refused.groupby("family", sort=False):
-        if most := _ceiling_at(own, admitted.iloc[rows.get(family, [])]):
+        most = _ceiling_at(own, admitted.iloc[rows.get(family, [])])
+        if most:
             seen = f"{len(own):,} of its calls were refused"
             yield Fit(("families", str(family), "maximum"), most, f"{seen} when that many were in flight")
             yield Fit(("families", str(family), "max_wait"), "0s", f"{seen} at once")

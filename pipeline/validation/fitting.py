@@ -30,7 +30,8 @@ _NO_ENVIRONMENTS = "no environments were observed, with times"
 def fit_platform(logs: list[Observations], base: Platform) -> list[Fit]:
     overhead, fits = fit_overhead(logs, base)
     fits += fit_setups(logs, base, by_quartiles=False)
-    if shared := fit_lanes(logs, overhead, base):
+    shared = fit_lanes(logs, overhead, base)
+    if shared:
         lanes = shared.fits(base)
         fits = overridden(fits, [*lanes, *(fit_setups_alone(shared.setups) if lanes[-1].value else ())])
     fits += [*fit_failures(logs, overhead), *fit_homes(logs, base)]
@@ -80,7 +81,8 @@ def _lifetimes_without_evictions(timelines: list[pd.DataFrame], base: Platform) 
         for calls, own in zip(timelines, trials, strict=True):
             memory = memory_per_place(base, bool((calls["machine"] != "").any()))
             kept.append(own[~may_be_evicted(calls, own, longest, memory)])
-        if (count := sum(map(len, trials)) - sum(map(len, kept))) <= suspects:
+        count = sum(map(len, trials)) - sum(map(len, kept))
+        if count <= suspects:
             break
         found, suspects = fit_lifetimes(pd.concat(kept)), count
     return found, suspects

@@ -33,7 +33,8 @@ class _Trial:
 def settle_keep_alive(fit: Fit, platform: Platform, logs: list[tuple[Profile, Observations]]) -> Fit:
     """Each candidate is stretched to give the cold starts seen, and the one that gives them at the right times wins."""
     logs = [(profile, log) for profile, log in logs if log.has_times and log.has_cold]
-    if not (wanted := sum(len(log.cold_starts) for _, log in logs)):
+    wanted = sum(len(log.cold_starts) for _, log in logs)
+    if not wanted:
         return fit
     with warnings.catch_warnings(action="ignore"):  # validating will give them
         replays = [(replayed(profile, log, platform), log) for profile, log in logs]
@@ -52,7 +53,8 @@ def _stretched(
     low, high, trials = 1 / _MOST_STRETCH, _MOST_STRETCH, []
     for _ in range(_HALVINGS):
         stretch = (low * high) ** 0.5
-        trials.append(trial := _replay(candidate, stretch, platform, replays))
+        trial = _replay(candidate, stretch, platform, replays)
+        trials.append(trial)
         if abs(trial.cold_starts - wanted) <= max(_NEAR * wanted, 1):
             return trial
         low, high = (stretch, high) if trial.cold_starts > wanted else (low, stretch)

@@ -70,7 +70,8 @@ def worst_miss(replays: list[OwnReplay]) -> float:
 def misses(replays: list[OwnReplay]) -> list[str]:
     far = {}
     for name in _COMPARED:
-        if pairs := [replay.pairs[name] for replay in replays if name in replay.pairs]:
+        pairs = [replay.pairs[name] for replay in replays if name in replay.pairs]
+        if pairs:
             ours, seen = np.mean(pairs, axis=0) if name == "failed" else np.sum(pairs, axis=0)
             if is_far(name, ours, seen):
                 far[name] = ours, seen

@@ -44,7 +44,8 @@ def count_agreement(calls: pd.DataFrame, concurrency: dict[str, int]) -> Counter
         heapq.heappush(own.setdefault(chosen, _Environment(number, end - duration, end - duration)).ends, end)
         if is_final:
             del own[chosen]
-        if (compared := compared + len(own)) > _MOST_COMPARED:
+        compared = compared + len(own)
+        if compared > _MOST_COMPARED:
             break
     return counts
 

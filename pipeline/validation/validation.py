@@ -103,7 +103,8 @@ def validate(
         result = replace(result, **_both_sides(observed_breakdown(source, by, every, blame), prediction))
     if result.far:
         advice = ": try coldchain calibrate" if observed.has_cold or not has_spans else ""
-        if clients := None if chosen.users else apparent_users(source, observed):
+        clients = None if chosen.users else apparent_users(source, observed)
+        if clients:
             advice = f": the log looks like a closed loop, so try [clients] with users = {clients['users']}"
         warn(f"{result.finding()} This platform does not describe that system{advice}.")
     if output is not None:
@@ -122,7 +123,8 @@ def _replay(
         notes.append("If the log has each call's latency at its caller, ingest it with --column observed-latency=…")
     instance = replayed(profile, observed, platform, setup)
     given = {name for name, own in platform.keys.get("families", {}).items() if "setup" in own}
-    if setup is None and (lacking := [name for name in instance.columns.family_list if name not in {*given, WAITING}]):
+    lacking = [name for name in instance.columns.family_list if name not in given and name != WAITING]
+    if setup is None and lacking:
         more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
         notes.append(
             f"The platform gives no setup for {lacking[0]!r}{more}, "
@@ -161,7 +163,7 @@ def _compared(
     if latencies is not None and len(latencies) < good_jobs:
         notes.append(f"Only {len(latencies):,} of the {good_jobs:,} jobs have an observed latency.")
     predicted = {name: prediction.figures[name] for name in FIGURES}
-    predicted |= {name: round(value) for name in _WHOLE_NUMBERS if (value := predicted[name]) is not None}
+    predicted |= {name: round(predicted[name]) for name in _WHOLE_NUMBERS if predicted[name] is not None}
     if "throughput" in incomparable:
         predicted["throughput"] = None
     if predicted["failed"] and not log.has_outcomes:

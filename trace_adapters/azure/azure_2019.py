@@ -89,7 +89,8 @@ def _count_blocks(ingestion: Ingestion, file: SourceFile, minutes: tuple[int, in
 def _parse_counts(header: Header, minutes: list[str], block: bytes) -> _Counts:
     types = KEYS | dict.fromkeys(minutes, pa.uint32())
     table = parse_block(header, types, block)
-    if blank := [minute for minute in minutes if table[minute].null_count]:
+    blank = [minute for minute in minutes if table[minute].null_count]
+    if blank:
         raise ColdchainError(f"Minute {blank[0]} has a blank count.")
     counts = np.column_stack([table[minute].to_numpy() for minute in minutes])
     row, column = np.nonzero(counts)

@@ -31,19 +31,22 @@ def find_tables(ingestion: Ingestion, chosen_days: str | int | None) -> tuple[ra
     files = ingestion.source.files()
     named = unpacked(files, lambda name: wanted(name) and _NAME.search(plain_name(name)), ingestion.scratch)
     kinds: dict[SourceFile, str | None] = {file: _NAME.findall(plain_name(file.name))[0] for file in named}
-    if len(known := set(kinds.values())) < len(_SIGNS):
+    known = set(kinds.values())
+    if len(known) < len(_SIGNS):
         others = unpacked(files, lambda name: wanted(name) and not _NAME.search(plain_name(name)), ingestion.scratch)
         kinds |= {file: kind for file in others if (kind := _kind_by_header(file)) not in known}
     tables: dict[str, dict[int, SourceFile]] = {kind: {} for kind in _SIGNS}
     for file, kind in kinds.items():
-        if kind and (other := tables[kind].setdefault(_day_of(file.name), file)) is not file:
+        other = tables[kind].setdefault(_day_of(file.name), file) if kind else file
+        if other is not file:
             raise ColdchainError(f"{other.address} and {file.address} are the same table. Give a folder with just one.")
     if not any(tables.values()):
         raise ingestion.wrong_source("the folder or archive with invocations_per_function_md.anon.d01.csv and the rest")
     present = list(tables["invocations"]) or [first]
     days = range(first, last + 1) if chosen_days else range(min(present), max(present) + 1)
     for kind in ("invocations", "durations"):
-        if missing := [day for day in days if day not in tables[kind]]:
+        missing = [day for day in days if day not in tables[kind]]
+        if missing:
             raise ColdchainError(f"{ingestion.source.address} lacks the {kind} of day {missing[0]}. Choose other days.")
     return days, tables
 

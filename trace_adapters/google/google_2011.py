@@ -69,7 +69,8 @@ def _chosen_parts(options: Options2011, parts: Parts) -> range:
         if options.parts is not None:
             raise ColdchainError("parts: these files' names have no part numbers. Choose by --window instead.")
         return range(len(present))
-    if (window := options.time_window()) is None:
+    window = options.time_window()
+    if window is None:
         return range(min(present), max(present) + 1) if options.parts is None else _part_range(options.parts, "parts")
     if options.parts is not None:
         raise ColdchainError("Choose by parts or by window, not both.")
@@ -82,7 +83,8 @@ def _chosen_parts(options: Options2011, parts: Parts) -> range:
 def _require(
     ingestion: Ingestion, table: str, parts: dict[int, SourceFile], numbers: Iterable[int]
 ) -> list[SourceFile]:
-    if missing := sorted(set(numbers) - set(parts)):
+    missing = sorted(set(numbers) - set(parts))
+    if missing:
         raise ColdchainError(
             f"{ingestion.source.address} lacks {table}/part-{missing[0]:05}-of-00500.csv.gz"
             f"{f' and {len(missing) - 1} more' if len(missing) > 1 else ''}. "

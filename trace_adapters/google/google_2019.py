@@ -82,7 +82,8 @@ def read(ingestion: Ingestion, options: Options2019) -> None:
 def _shards(ingestion: Ingestion, table: str, parts: str | int | None = None) -> list[SourceFile]:
     shards = find_shards(ingestion, table)
     first, last = (0, max(shards)) if parts is None else parse_count_range(parts, "parts", most=10**6)
-    if (missing := next((number for number in range(first, last + 1) if number not in shards), None)) is not None:
+    missing = next((number for number in range(first, last + 1) if number not in shards), None)
+    if missing is not None:
         raise ColdchainError(f"{ingestion.source.address} lacks {table}-{missing:012}. Fetch it: any run may need it.")
     if last - first + 1 < len(shards):
         warn("Shards are in no time order, so a subset loses some runs and pairs others wrongly. Prefer a window.")

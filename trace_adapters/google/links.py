@@ -92,7 +92,8 @@ class _Miner:
         for pair, links in self._counts[shift].items():
             parent, child = divmod(pair, 2**32)
             rows = slice(*self._first_submit[child : child + 2].tolist())
-            if links < max(_LEAST_LINKS, _LEAST_COVERAGE * (total := rows.stop - rows.start)):
+            total = rows.stop - rows.start
+            if links < max(_LEAST_LINKS, _LEAST_COVERAGE * total):
                 continue
             by_chance = (sum(other.get(pair, 0) for other in others) + 1) / (len(others) * total + 1)
             pairs, gaps = self._match(shift, rows)

@@ -101,7 +101,8 @@ def find_parts(source: Source, table: Table) -> Parts:
         return Parts(dict(enumerate(sorted(files, key=_natural_order))), False)
     parts: dict[int, SourceFile] = {}
     for number, file in numbered:
-        if (other := parts.setdefault(number, file)) is not file:
+        other = parts.setdefault(number, file)
+        if other is not file:
             raise ColdchainError(f"{other.address} and {file.address} are the same part. Give a folder with just one.")
     return Parts(parts, True)
 
@@ -109,7 +110,8 @@ def find_parts(source: Source, table: Table) -> Parts:
 def read_part(table: Table, file: SourceFile) -> pa.Table:
     types = dict(table.columns.values())
     with file.local() as path:
-        if (header := table.layout.find(path)) is None:
+        header = table.layout.find(path)
+        if header is None:
             raise ColdchainError(f"Row 1 has not the columns of {table.name}: {', '.join(table.layout.titles)}.")
         rows = csv.read_csv(
             path,

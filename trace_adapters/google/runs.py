@@ -61,7 +61,8 @@ class RunStore:
             )
         matched = 0
         for bucket in range(self._runs.buckets):
-            if (runs := self._runs.take(bucket)) is None:
+            runs = self._runs.take(bucket)
+            if runs is None:
                 continue
             runs = runs.sort_by([(name, "ascending") for name in ("job", "task", "start", "duration")])
             job, task = runs["job"].to_numpy(), runs["task"].to_numpy()

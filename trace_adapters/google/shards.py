@@ -39,7 +39,9 @@ def find_shards(ingestion: Ingestion, table: str) -> dict[int, SourceFile]:
 def _numbered(files: list[SourceFile], form: str) -> dict[int, SourceFile]:
     shards: dict[int, SourceFile] = {}
     for file in files:
-        if found := re.search(rf"(?:events|usage|(\d+))\.{form}$", name := plain_name(file.name)):
+        name = plain_name(file.name)
+        found = re.search(rf"(?:events|usage|(\d+))\.{form}$", name)
+        if found:
             other = shards.setdefault(int(found[1] or 0), file)
             if plain_name(other.name) != name:  # `gunzip -k` leaves each shard twice
                 raise ColdchainError(f"{other.address} and {file.address} are the same shard. Give one cell's folder.")
@@ -78,7 +80,8 @@ def read_shard(file: SourceFile, fields: dict[str, pa.DataType]) -> Iterator[dic
         read_batches = _parquet_batches if ".parquet" in file.base_name.lower() else _json_batches
         with closing(read_batches(path, fields)) as batches:
             for batch in chain([next(batches, pa.schema(fields).empty_table())], batches):
-                if missing := [name for name in fields if name not in batch.schema.names]:
+                missing = [name for name in fields if name not in batch.schema.names]
+                if missing:
                     raise ColdchainError(f"It has no column {missing[0]!r}.")
                 yield {
                     name: _plain(pa.chunked_array(batch[name]).combine_chunks(), kind) for name, kind in fields.items()

@@ -97,7 +97,8 @@ def _sound_reports(lines: pd.DataFrame, profile: ProfileWriter) -> pd.DataFrame:
             reports["end"].isna() & bool(reports["end"].notna().any()),
         ),
     ):
-        ledger.drop(reason, (dropped := unsound[reports.index]).sum())
+        dropped = unsound[reports.index]
+        ledger.drop(reason, dropped.sum())
         reports = reports[~dropped]
     return reports
 
@@ -122,7 +123,8 @@ def _named(calls: pd.DataFrame, chosen: str | None, ledger: Ledger) -> pd.DataFr
             )
         warn(f"The export's function is {known[0]!r}. --function renames it {chosen!r}.")
     if chosen and len(known) > 1:
-        ledger.drop("calls of other functions than --function", (others := names.notna() & (names != chosen)).sum())
+        others = names.notna() & (names != chosen)
+        ledger.drop("calls of other functions than --function", others.sum())
         calls = calls[~others.fillna(False)]
     if chosen:
         return calls.assign(function=chosen)

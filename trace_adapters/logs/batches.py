@@ -50,7 +50,8 @@ def _first_rows_of_requests(requests: pa.ChunkedArray) -> Ints:
     partition = ending.indices.fill_null(-1).to_numpy()
     partition = np.where(partition < 0, -1, partition % _PARTITIONS)
     for number in range(min(len(ending.dictionary), _PARTITIONS)):
-        rows = np.flatnonzero(is_own := partition == number)
+        is_own = partition == number
+        rows = np.flatnonzero(is_own)
         encoded = requests.filter(is_own).dictionary_encode()
         codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
         leader[rows] = rows[first_rows(codes, codes.max() + 1)][codes]

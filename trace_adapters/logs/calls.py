@@ -117,7 +117,8 @@ def _take_out_cold_starts(numbers: dict[str, Floats]) -> None:
 
 def _required_titles(mapping: dict[str, str]) -> list[str]:
     """What the header must hold. Other roles' titles may end in a unit, and are checked later."""
-    return [title] if (title := mapping.get("function", "function")) else []
+    title = mapping.get("function", "function")
+    return [title] if title else []
 
 
 def _text(sheet: Sheet, role: str, title: str) -> pa.ChunkedArray:
@@ -134,7 +135,8 @@ def _text(sheet: Sheet, role: str, title: str) -> pa.ChunkedArray:
 def _flags(sheet: Sheet, title: str) -> pa.ChunkedArray:
     cells = pc.utf8_lower(present(text_of(sheet.table[title])))
     known = pc.index_in(cells, pa.array(list(FLAGS)))
-    if (row := pc.index(pc.and_(cells.is_valid(), known.is_null()), True).as_py()) >= 0:
+    row = pc.index(pc.and_(cells.is_valid(), known.is_null()), True).as_py()
+    if row >= 0:
         raise sheet.blame(row, title, "is not a flag like true or 0. A setup's length has the role cold-start.")
     return pa.array(list(FLAGS.values())).take(known)
 
@@ -162,7 +164,8 @@ def _numbers(sheet: Sheet, role: str, column: Column, options: TableOptions) -> 
     if role in MOMENTS and factor:
         require_full_digits(sheet, column.title, float(factor))
     values = amounts(sheet, column.title, dimension, factor)
-    if (huge := (values > dimension.limit) | (values < -dimension.limit)).any():
+    huge = (values > dimension.limit) | (values < -dimension.limit)
+    if huge.any():
         raise sheet.blame(
             int(np.argmax(huge)), column.title, f"is too large. Is its unit really {column.unit or 'that'}?"
         )

@@ -47,7 +47,8 @@ def find_roles(sheet: Sheet, mapping: dict[str, str], function_given: bool) -> d
             "A log needs a function, and a duration or a start and an end. Name them with --column ROLE=TITLE[:UNIT]. "
             f"Its columns are: {', '.join(sheet.table.column_names)}."
         )
-    if (cold := found.get("cold-start")) and _unit_in(cold.title, TIME) is None and _is_flag(sheet.table[cold.title]):
+    cold = found.get("cold-start")
+    if cold and _unit_in(cold.title, TIME) is None and _is_flag(sheet.table[cold.title]):
         if "cold-start" in mapping:
             raise ColdchainError(
                 f"The column {cold.title!r} says whether a call was cold, but cold-start is how long its setup took. "
@@ -64,7 +65,8 @@ def likely_roles(titles: list[str], mapping: dict[str, str]) -> dict[str, set[st
     roles: dict[str, set[str]] = {}
     for role in ROLES:
         with suppress(ColdchainError):
-            if column := _find(titles, role, mapping):
+            column = _find(titles, role, mapping)
+            if column:
                 roles.setdefault(column.title, set()).add(role)
     return roles
 
@@ -125,7 +127,8 @@ def _find(titles: list[str], role: str, mapping: dict[str, str]) -> Column | Non
         name, _, unit = mapping[role].rpartition(":")
         if find_title(titles, mapping[role]) or not name:
             name, unit = mapping[role], ""
-        if (title := find_title(titles, name)) is None:
+        title = find_title(titles, name)
+        if title is None:
             raise unknown("column", name, titles)
     else:
         taken = {normal_name(name) for given in mapping.values() for name in (given, given.rpartition(":")[0])}

@@ -123,7 +123,8 @@ def _unpaired(value: Any) -> Any:
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, str | None]:
     cells: dict[str, str | None] = {}
     for key, value in record.items():
-        if isinstance(value := _unpaired(value), dict):
+        value = _unpaired(value)
+        if isinstance(value, dict):
             cells |= _flat(value, f"{prefix}{key}.")
         else:
             text = " ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)

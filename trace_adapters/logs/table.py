@@ -55,14 +55,16 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
     profile.note(log.findings | may_repeat)
     if longest_stand_in > MILLISECOND:
         profile.note({ROUNDED_TO_ZERO: longest_stand_in // MILLISECOND})
-    if profile.ledger.kept and (dropped := +profile.ledger.dropped):
+    dropped = +profile.ledger.dropped
+    if profile.ledger.kept and dropped:
         warn("Left out: " + "; ".join(f"{count:,} {reason}" for reason, count in dropped.items()) + ".")
     profile.ledger.read += log.unwanted
     profile.ledger.drop("rows that --where leaves out", log.unwanted)
 
 
 def _whole_log(ingestion: Ingestion, options: TableOptions) -> Calls:
-    if not (files := ingestion.files_ending(*_LOGS) or ingestion.files_ending(".log")):
+    files = ingestion.files_ending(*_LOGS) or ingestion.files_ending(".log")
+    if not files:
         raise ingestion.wrong_source("CSV, JSON or Parquet files")
     logs = list(ingestion.read("the log", partial(read_calls, options), files))
     for advice in dict.fromkeys(advice for log in logs for advice in log.advice):

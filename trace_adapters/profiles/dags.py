@@ -59,7 +59,8 @@ class WorkflowSample:
         runs = decoded(runs.filter(hashes <= self._highest))
         runs = runs if self._runs is None else pa.concat_tables([self._runs, runs])
         hashes = runs["hash"].to_numpy()
-        if len(distinct := np.unique(hashes)) >= _SAMPLE_JOBS:
+        distinct = np.unique(hashes)
+        if len(distinct) >= _SAMPLE_JOBS:
             self._highest = int(distinct[_SAMPLE_JOBS - 1])
         self._runs = runs.filter(hashes <= self._highest)
 

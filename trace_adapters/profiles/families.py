@@ -69,11 +69,13 @@ def complete(families: pd.DataFrame, default_memory: int, ledger: Ledger) -> pd.
     ledger.repair(f"families with no memory, given the {'median' if known else 'default'}", memory.isna().sum())
     families["memory"] = np.ceil(memory.fillna(memory.median() if known else default_memory)).astype(np.int64)
     families.loc[families["family"] == WAITING, "memory"] = 1
-    if "setup" in families and (setup := families.pop("setup")).notna().any():
+    setup = families.pop("setup") if "setup" in families else None
+    if setup is not None and setup.notna().any():
         ledger.repair("families with no cold start, given the median", setup.isna().sum())
         families.insert(4, "setup", setup.fillna(setup.median()).round().astype(np.int64))
     for column in [column for column in ("cpu", "output") if column in families]:
-        if (given := families.pop(column)).notna().any():
+        given = families.pop(column)
+        if given.notna().any():
             ledger.repair(f"families with no {column}, given the median", given.isna().sum())
             filled = given.fillna(given.median())
             families[column] = filled.round().astype(np.int64) if column == "output" else filled

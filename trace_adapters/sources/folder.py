@@ -32,7 +32,8 @@ class Folder(Source):
             raise ColdchainError(f"{path} does not exist.")
         self.address = str(path)
         self._path = path
-        with blaming(sums := path / "SHA256SUM"):
+        sums = path / "SHA256SUM"
+        with blaming(sums):
             listed = sums.read_text(encoding="utf-8") if sums.is_file() else ""
         self._sums = {name: digest for digest, name in re.findall(r"^([0-9a-f]{64}) [ *](.+)$", listed, re.MULTILINE)}
 

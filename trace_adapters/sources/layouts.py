@@ -32,7 +32,8 @@ class Layout:
             alike = [other for other in lines if other.separator == line.separator and any(other.titles)]
             above = [other.titles for other in alike if other.line < line.line and len(other.titles) > 1]
             below = [other.titles for other in alike if other.line >= line.line]
-            if titles := self._titles_of(line.titles, above[-1] if above else [], below):
+            titles = self._titles_of(line.titles, above[-1] if above else [], below)
+            if titles:
                 # Titles and one header may go unread, but not rows.
                 full = sum(2 * sum(map(bool, cells)) > len(titles) for cells in above)
                 return Header(line.line - 1, line.separator, titles) if full <= 1 else None

@@ -42,7 +42,8 @@ def line_blocks(path: Path, size: int = 8 << 20, skip: int = 0) -> Generator[byt
 def unpacked(files: list[SourceFile], wanted: Callable[[str], object], scratch: Path) -> list[SourceFile]:
     """The files with wanted names or, if there are none, the wanted members of the archives among them."""
     archives = [file for file in files if file.name.lower().endswith(ARCHIVES)]
-    if loose := [file for file in files if wanted(file.name) and not file.name.lower().endswith(ARCHIVES)]:
+    loose = [file for file in files if wanted(file.name) and not file.name.lower().endswith(ARCHIVES)]
+    if loose:
         if archives:  # often the download that the others came from, and then its rows would count twice
             more = f" and {len(archives) - 1:,} more" if len(archives) > 1 else ""
             warn(f"The archive {archives[0].name}{more} is left out, since there are unpacked files beside it.")

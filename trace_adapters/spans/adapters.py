@@ -82,7 +82,8 @@ def _convert(table: pa.Table) -> tuple[pa.Table, Ledger, Counter[str]]:
     ledger, runs = Ledger(), TraceRuns()
     spans = (Span(*row) for row in zip(*(column.to_pylist() for column in table.sort_by("trace").columns), strict=True))
     for trace, members in groupby(spans, lambda span: span.trace):
-        if roots := build_trees(list(members), ledger):
+        roots = build_trees(list(members), ledger)
+        if roots:
             runs.add(trace, roots)
     return runs.table(), ledger, runs.counts
 

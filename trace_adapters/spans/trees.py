@@ -18,7 +18,8 @@ def build_trees(spans: list[Span], ledger: Ledger) -> list[Span]:
         (parent.children if parent else roots).append(span)
     reached = {span for root in roots for span in _repair_clocks(root, ledger)}
     for span in timed:
-        if span not in reached and (parent := parents[span]):  # its parents lead round in a circle
+        parent = parents[span]
+        if parent and span not in reached:  # its parents lead round in a circle
             parent.children.remove(span)
             roots.append(span)
             reached.update(_repair_clocks(span, ledger))
@@ -46,7 +47,8 @@ def _sound_spans(spans: list[Span], ledger: Ledger) -> list[Span]:
 
 def _parent_of(span: Span, holders: dict[str, list[Span]], bypass: dict[str, str | None]) -> Span | None:
     """In Zipkin a client and its server may share one id, and so may several servers if it was tried again."""
-    if span.kind == "server" and (clients := [other for other in holders[span.id] if other.kind == "client"]):
+    clients = [other for other in holders[span.id] if other.kind == "client"] if span.kind == "server" else []
+    if clients:
         return min(clients, key=lambda client: abs(client.start - span.start))
     parent = span.parent
     for _ in bypass:

@@ -15,7 +15,8 @@ from trace_adapters.workflows.recorded import RecordedTask, add_jobs, as_job, re
 def read(ingestion: Ingestion, options: Options) -> None:
     runs = read_jobs(ingestion, (".xml", ".dax"), _read_workflow, "XML files with an `adag`")
     # Pegasus's generator draws run times from normal distributions, and leaves the negative ones in.
-    if negative := pc.sum(pc.less(runs["duration"], 0)).as_py():
+    negative = pc.sum(pc.less(runs["duration"], 0)).as_py()
+    if negative:
         ingestion.profile.ledger.repair("tasks with a negative run time, taken as length 0", negative)
         warn(f"{negative:,} tasks have a negative run time, and are taken as length 0.")
         lengths = pc.max_element_wise(runs["duration"], 0, skip_nulls=False)
@@ -31,7 +32,8 @@ def _read_workflow(file: SourceFile) -> pa.Table | None:
         jobs = root.findall("{*}job")
         parents: dict[str, dict[str, None]] = {job.get("id", ""): {} for job in jobs}
         for child in root.findall("{*}child"):
-            if (name := child.get("ref", "")) not in parents:
+            name = child.get("ref", "")
+            if name not in parents:
                 raise ColdchainError(f"The child {name!r} is not one of its jobs.")
             parents[name] |= dict.fromkeys(parent.get("ref", "") for parent in child.findall("{*}parent"))
         return as_job(file, [_task(job, list(parents[job.get("id", "")])) for job in jobs])

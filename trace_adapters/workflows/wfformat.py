@@ -27,7 +27,8 @@ def _read_workflow(file: SourceFile) -> pa.Table | None:
         document = json.loads(stream.read())
         if not isinstance(document, dict) or "workflow" not in document:
             return None
-        if (version := document.get("schemaVersion")) is not None and str(version) not in _VERSIONS:
+        version = document.get("schemaVersion")
+        if version is not None and str(version) not in _VERSIONS:
             raise ColdchainError(f"This is WfFormat {version}, and coldchain reads {_VERSIONS[0]} to {_VERSIONS[-1]}.")
         try:
             workflow = document["workflow"]

@@ -33,7 +33,8 @@ def initial_environments(platform: ResolvedPlatform) -> list[Initial]:
             np.subtract.at(unused, machines, memory)
             np.subtract.at(beside_permanent, machines[:minimum], memory)
         initial += [Initial(pool, machine, i < minimum) for i, machine in enumerate(machines.tolist())]
-    if platform.machines and (homeless := (pools.memory > beside_permanent.max()) & (platform.minimum == 0)).any():
+    homeless = (pools.memory > beside_permanent.max(initial=0)) & (platform.minimum == 0)
+    if platform.machines and homeless.any():
         raise NoRoomError(
             f"The permanent environments (minimum) leave no room for {pools.describe(int(np.argmax(homeless)))}. "
             "Add memory, or lower the minimum."

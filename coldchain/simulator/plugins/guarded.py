@@ -58,7 +58,8 @@ class Guarded:
         return int(machine.number)
 
     def cost(self, environment: Environment) -> float:
-        if (cost := self.number("cost", environment)) < 0:
+        cost = self.number("cost", environment)
+        if cost < 0:
             raise self.illegal("cost", cost, "a number of at least 0")
         return cost
 
@@ -79,7 +80,8 @@ class Guarded:
         if rule.interval is None:
             return bool(rule.on_demand), 0
         with blaming(f"{self.name}.interval"):
-            if not (interval := self._time("interval is", rule.interval, time_unit)):
+            interval = self._time("interval is", rule.interval, time_unit)
+            if not interval:
                 raise ColdchainError("It must be above 0, or None.")
         return bool(rule.on_demand), interval
 

@@ -67,7 +67,8 @@ def configured(rule: type[Any], arguments: Mapping[str, Any]) -> Any:
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
     attributes = [name for name in dir(rule) if not name.startswith("_") and not callable(getattr(rule, name))]
     given = {key: value for key, value in arguments.items() if takes_any or key in parameters}
-    if strangers := [key for key in arguments if key not in given and key not in attributes]:
+    strangers = [key for key in arguments if key not in given and key not in attributes]
+    if strangers:
         if not (parameters or attributes):
             raise ColdchainError(f"{rule.__name__} has no parameter {strangers[0]!r}, nor any other.")
         raise unknown(f"parameter of {rule.__name__}:", strangers[0], [*parameters, *attributes])
