@@ -23,8 +23,8 @@ class Search:
     def cheapest(self, most_machines: int | None) -> Choice | None:
         """With machines: the warmths that suit the most, the fewest that then do, and the warmths that suit those."""
         self._search_at(most_machines)
-        best = None if most_machines is None else self._best()
-        if best:
+        best = self._best()
+        if best and most_machines is not None:
             generous = [Choice(None, self._keep_alives[-1]), best, _longest_kept(best, self._keep_alives[-1])]
             for machines in range(1, most_machines):
                 if any(self._meets(Choice(machines, one.keep_alive, one.families)) for one in generous):

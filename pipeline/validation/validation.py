@@ -163,7 +163,9 @@ def _compared(
     if latencies is not None and len(latencies) < good_jobs:
         notes.append(f"Only {len(latencies):,} of the {good_jobs:,} jobs have an observed latency.")
     predicted = {name: prediction.figures[name] for name in FIGURES}
-    predicted |= {name: round(predicted[name]) for name in _WHOLE_NUMBERS if predicted[name] is not None}
+    for name in _WHOLE_NUMBERS:
+        figure = predicted[name]
+        predicted[name] = None if figure is None else round(figure)
     if "throughput" in incomparable:
         predicted["throughput"] = None
     if predicted["failed"] and not log.has_outcomes:
