@@ -183,7 +183,7 @@ class Engine:
             self.scheduler.started(subject)
             self.cluster.runner.fetch(subject)
         else:
-            is_news = not (self.environments.by_slot[subject].is_bespoke and self.environments.by_slot[subject].taken)
+            is_news = not (self.environments.is_bespoke(subject) and self.environments.tasks_in(subject))
             self.cluster.end_setup(subject)
             self.scheduler.set_up(subject)
             return is_news or self.cluster.announces_setups

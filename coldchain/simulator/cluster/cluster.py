@@ -67,10 +67,10 @@ class SimulatedCluster:
         slot = self._add(pool, machine, -1, False)
         self.environments.take_token(pool)
         # With one place, it is full until that task ends, so the end of its setup mostly changes nothing.
-        is_single = self.environments.by_pool[pool].concurrency == 1
+        is_single = self.environments.concurrency_of(pool) == 1
         self.environments.by_slot[slot].is_bespoke = is_single
         may_matter = not is_single or self.may_withdraw or self.machines.can_go_down
-        if self.announces_setups or (may_matter and self.environments.by_slot[slot].ready > self.tasks.now):
+        if self.announces_setups or (may_matter and self.environments.ready_at(slot) > self.tasks.now):
             self._plan_end_of_setup(slot)
         return slot
 
@@ -85,25 +85,25 @@ class SimulatedCluster:
         """The same in place of the environment of that number, which was just removed. It is no cold start."""
         cold_starts = self.cold_starts
         slot = self._add(pool, machine, setup, False)
-        self.environments.log.row[self.environments.by_slot[slot].entry].origin = number
+        self.environments.log.row[self.environments.entry_of(slot)].origin = number
         self.cold_starts, self.conversions = cold_starts, self.conversions + 1
         self._plan_end_of_setup(slot)
         return slot
 
     def add_permanent(self, pool: int, machine: int) -> None:
         slot = self._add(pool, machine, -1, True)
-        if self.environments.by_slot[slot].ready > self.tasks.now:
+        if self.environments.ready_at(slot) > self.tasks.now:
             self._plan_end_of_setup(slot)
 
     def demolish(self, slot: int) -> None:
         """Remove an environment that has no task, even in its setup."""
-        environments, entry = self.environments, self.environments.by_slot[slot].entry
-        if environments.by_slot[slot].ready == NEVER:
-            self.setups.remove(slot, environments.by_slot[slot].machine)
-        if environments.by_slot[slot].ready > self.tasks.now:
+        environments, entry = self.environments, self.environments.entry_of(slot)
+        if environments.ready_at(slot) == NEVER:
+            self.setups.remove(slot, environments.machine_of(slot))
+        if environments.ready_at(slot) > self.tasks.now:
             environments.log.row[entry].ready = NEVER
         self.timers.set(NEVER, SETUP_ENDS | slot)
-        if not environments.by_slot[slot].is_idle:
+        if not environments.is_idle(slot):
             environments.make_idle(slot)
         environments.remove(slot, self.tasks.now)
 
@@ -117,7 +117,7 @@ class SimulatedCluster:
         slot = self.setups.take_done(machine)
         while slot >= 0:
             self.environments.by_slot[slot].ready = self.tasks.now
-            self.environments.log.row[self.environments.by_slot[slot].entry].ready = self.tasks.now
+            self.environments.log.row[self.environments.entry_of(slot)].ready = self.tasks.now
             self._plan_end_of_setup(slot)
             slot = self.setups.take_done(machine)
 
@@ -133,7 +133,7 @@ class SimulatedCluster:
             task = self.seated.by_task[task].behind
 
     def _add(self, pool: int, machine: int, setup: int, permanent: bool) -> int:
-        expected = self.environments.by_pool[pool].setup if setup < 0 else setup
+        expected = self.environments.setup_of(pool) if setup < 0 else setup
         self.has_own_setups |= setup >= 0
         setup = self.setups.drawn(pool) if setup < 0 and self.setups.spreads else expected
         if self.has_evicted:
@@ -150,7 +150,7 @@ class SimulatedCluster:
         return slot
 
     def _plan_end_of_setup(self, slot: int) -> None:
-        time, number = self.environments.by_slot[slot].ready, self.environments.by_slot[slot].number
+        time, number = self.environments.ready_at(slot), self.environments.number_of(slot)
         self.environments.by_slot[slot].is_setting_up = True
         if self.has_events:
             self.timers.set(time, number << 32 | SETUP_ENDS | slot)
@@ -171,14 +171,11 @@ class SimulatedCluster:
             self.unseated -= self._is_call(task)
         if self.queued.size:
             self.queued.remove(task)
-        self.tasks.row[task].slot, self.tasks.row[task].environment = slot, self.environments.by_slot[slot].entry
+        self.tasks.row[task].slot, self.tasks.row[task].environment = slot, self.environments.entry_of(slot)
         self.environments.take_place(slot)
         if self.loads.is_counted:
             self.loads.count(task, 1)
-        if (
-            self.environments.by_slot[slot].taken
-            <= self.environments.by_pool[self.environments.by_slot[slot].pool].concurrency
-        ):
+        if self.environments.tasks_in(slot) <= self.environments.concurrency_of(self.environments.pool_of(slot)):
             self._give_place(task, slot)
         else:
             self.tasks.row[task].state = IN_LINE
@@ -193,7 +190,7 @@ class SimulatedCluster:
             self.loads.count(task, -1)
         if self.seated.size:
             self.seated.remove(task)
-        if self.environments.by_slot[slot].taken and self.lines.length[slot]:
+        if self.environments.tasks_in(slot) and self.lines.length[slot]:
             self.last_seated = self.lines.leave(slot)
             self.unseated -= self._is_call(self.last_seated)
             self._give_place(self.last_seated, slot)
@@ -215,10 +212,10 @@ class SimulatedCluster:
         return self.tasks.row[task].pool != self.environments.waiting_pool
 
     def _give_place(self, task: int, slot: int) -> None:
-        ready = self.environments.by_slot[slot].ready
+        ready = self.environments.ready_at(slot)
         if self.notes_places:
             self.placed.of[task] = self.tasks.now
-        if self.notes_seats and (ready == NEVER or self.machines.may_go_down[self.environments.by_slot[slot].machine]):
+        if self.notes_seats and (ready == NEVER or self.machines.may_go_down[self.environments.machine_of(slot)]):
             self.seated.join(slot, task)
         self.in_flight += self._is_call(task)
         self.tasks.row[task].state, self.tasks.row[task].start = PLACED, max(self.tasks.now, ready)

@@ -1,96 +1,27 @@
-"""The environments alive in the cluster: their memory and their places. Compiled."""
+"""Adds, uses and removes environments, and keeps their lists in step. Compiled."""
 
 import numpy as np
 
 from coldchain import limits
-from coldchain.arrays import NEVER, blank, unset, view
+from coldchain.arrays import NEVER, blank, unset
 from coldchain.platform.resolved import ResolvedPlatform
-from coldchain.platform.timetable import MINIMUM
-from coldchain.simulator.cluster.log import Log
-from coldchain.simulator.cluster.machines import Machines
-from coldchain.simulator.cluster.vacancies import Preference, Vacancies
+from coldchain.simulator.cluster.environment_table import EnvironmentTable
+from coldchain.simulator.cluster.vacancies import Preference
 from coldchain.simulator.kernel.carry import Carry
-from coldchain.simulator.kernel.lists import Rings
-from coldchain.simulator.kernel.rows import Flag, Int32, as_rows, blank_rows, blank_table
 from coldchain.simulator.kernel.tasks import Tasks
 
 _PERMANENT_BONUS = 4611686018427387904  # 2**62, above any score
 _MOST = limits.ENVIRONMENTS
 
 
-class SlotFields:
-    ready: int  # NEVER until a shared setup has ended
-    last_use: int
-    use_order: int
-    expected_ready: int  # by its nominal setup, which is all that a policy may know
-    pool: Int32
-    machine: Int32
-    number: Int32
-    entry: Int32  # its row in the log
-    taken: Int32  # tasks assigned that have not ended, those in line for a place included
-    is_idle: Flag
-    is_in_line: Flag  # for eviction
-    is_permanent: Flag
-    is_retired: Flag  # it takes no more tasks, and goes when it falls idle
-    is_setting_up: Flag  # and the end of that will be an event
-    is_bespoke: Flag  # it has one place, and was made for a task
-
-
-class PoolFields:
-    memory: int
-    setup: int
-    concurrency: int
-    on_demand_limit: int  # a task can cause a new environment while there are fewer than this
-    token_at: int
-    scale_every: int  # or 0
-    alive: Int32
-    retired: Int32  # of those
-    is_ranked: Flag  # otherwise its vacancies are just its idle environments, last used first
-    is_watched: Flag
-    is_changed: Flag
-    is_resized: Flag
-    permanent: Int32
-    minimum: int
-    maximum: int
-    refill: int
-    vacancy_changes: int  # how often one of its environments has come to have a free place, or ceased to
-
-
-class Environments:
-    """A live environment has a slot, reused after its removal, a number for good, and an entry in the log."""
-
+class Environments(EnvironmentTable):
     def __init__(self, tasks: Tasks, platform: ResolvedPlatform, seed: int, most: int) -> None:
-        pools = tasks.pools
-        self.tasks, self.seed = tasks, seed
-        self.machines: Machines = Machines(platform)
-        self.slots = min(most, int((np.asarray(self.machines.capacity) // platform.pools.memory.min()).sum()))
-        self.idle_of: Rings = Rings(pools, self.slots)  # by pool, in order of last use
-        self.alive_of: Rings = Rings(pools, self.slots)  # by number
-        self.idle_on: Rings = Rings(self.machines.count, self.slots)
-        self.eviction_line: Rings = Rings(self.machines.count, self.slots)  # of the idle ones that a rule has ranked
-        self.vacancies: Vacancies = Vacancies(pools, self.machines.count, self.slots)
-        self.on_machine: Rings = Rings(self.machines.count, self.slots)  # only if machines can go down
-        table = blank_table(PoolFields, pools)
-        table["memory"] = platform.pools.memory
-        for name in ("setup", "concurrency", "maximum"):
-            table[name] = getattr(platform, name)
-        if platform.has_tokens:
-            table["scale_every"] = np.where(platform.scale_every == NEVER, 0, platform.scale_every)
-            table["refill"] = table["scale_every"] * (platform.scale_burst - 1)
-        self.by_pool = as_rows(PoolFields, table)
-        self.eviction_time: memoryview = view(platform.eviction_time, np.int64)
-        self.home: memoryview = view(platform.home, np.int64)
-        self.usual_minimum: memoryview = view(platform.minimum, np.int64)
-        self.has_scheduled_minimum: memoryview = view(platform.timetable.subjects(MINIMUM, pools), np.uint8)
-        self.permanent_homes: dict[tuple[int, int], int] = {}  # how many each pool has on each machine
+        EnvironmentTable.__init__(self, tasks, platform, seed, most)
         # The watched pools whose first vacancy came or whose last one went, since `changes` was zeroed.
-        self.changed: memoryview = blank(pools, np.int32)
+        self.changed: memoryview = blank(tasks.pools, np.int32)
         # The pools that have gained or lost an environment, until `next_resized` gives them.
-        self.resized: memoryview = blank(pools, np.int32)
-        self.waiting_pool = platform.pools.waiting
-        self.by_slot = blank_rows(SlotFields, self.slots)
+        self.resized: memoryview = blank(tasks.pools, np.int32)
         self.free_slots: memoryview = unset(self.slots, np.int32)
-        self.log: Log = Log(tasks)
         tasks.take_along(self)
 
     def reset(self, preference: Preference, watch_all: bool, on_demand: bool, offers_unready: bool) -> None:
@@ -120,21 +51,6 @@ class Environments:
             is_limited = self.by_pool[pool].on_demand_limit != NEVER or self.by_pool[pool].scale_every > 0
             self.by_pool[pool].is_watched = watch_all or ranked or is_limited
 
-    def vacancy(self, pool: int) -> int:
-        """The slot of the pool's preferred environment with a free place, or -1."""
-        return self.vacancies.best(pool) if self.by_pool[pool].is_ranked else self.last_idle(pool)
-
-    def other_vacancy(self, pool: int, slot: int) -> int:
-        """For going through the pool's vacancies, the latest first. Give -1 to begin, and get -1 at the end."""
-        rings = self.vacancies.of_pool if self.by_pool[pool].is_ranked else self.idle_of
-        slot = rings.link[slot if slot >= 0 else self.slots + pool].older
-        return slot if slot < self.slots else -1
-
-    def next_alive(self, pool: int, slot: int) -> int:
-        """The same for all its environments, by number."""
-        slot = self.alive_of.link[slot if slot >= 0 else self.slots + pool].newer
-        return slot if slot < self.slots else -1
-
     def next_resized(self) -> int:
         """A pool that has gained or lost an environment since this last gave it, or -1."""
         if self.resized_count == 0:
@@ -143,63 +59,11 @@ class Environments:
         self.by_pool[self.resized[self.resized_count]].is_resized = False
         return self.resized[self.resized_count]
 
-    def has_place(self, slot: int) -> bool:
-        """Whether it is set up, and can start a task now."""
-        return (
-            self.by_slot[slot].taken < self.by_pool[self.by_slot[slot].pool].concurrency
-            and self.by_slot[slot].ready <= self.tasks.now
-            and not self.by_slot[slot].is_retired
-        )
-
-    def is_full(self, slot: int) -> bool:
-        return self.by_slot[slot].taken >= self.by_pool[self.by_slot[slot].pool].concurrency
-
-    def may_grow(self, pool: int) -> bool:
-        """Whether it may have one more, memory aside."""
-        return self.by_pool[pool].alive < self.by_pool[pool].maximum and self.by_pool[pool].token_at <= self.tasks.now
-
-    def may_grow_on_demand(self, pool: int) -> bool:
-        """The same, for a task that finds no place."""
-        return (
-            self.by_pool[pool].alive < self.by_pool[pool].on_demand_limit
-            and self.by_pool[pool].token_at <= self.tasks.now
-        )
-
-    def vacancy_on(self, machine: int, pool: int) -> int:
-        if self.vacancy(pool) < 0 or self.machines.boundless:
-            return self.vacancy(pool)
-        if self.by_pool[pool].is_ranked:
-            return self.vacancies.best_on(machine, pool)
-        slot = self.idle_on.link[self.slots + machine].older
-        while slot < self.slots and self.by_slot[slot].pool != pool:
-            slot = self.idle_on.link[slot].older
-        return slot if slot < self.slots else -1
-
-    def has_shared_vacancy(self, machine: int) -> bool:
-        """Whether a ranked pool has a free place there, which may be in an environment that is not idle."""
-        return self.vacancies.by_machine.link[self.slots + machine].newer < self.slots
-
-    def alive_on(self, machine: int) -> list[int]:
-        return self.on_machine.listed(machine)
-
-    def alive_in(self, pool: int) -> list[int]:
-        return self.alive_of.listed(pool)
-
     def next_changed(self) -> int:
         """One of the pools that `changes` counts."""
         self.changes -= 1
         self.by_pool[self.changed[self.changes]].is_changed = False
         return self.changed[self.changes]
-
-    def list_idle(self, machine: int, into: memoryview) -> int:
-        """Write the machine's idle slots, least recently used first, and return how many."""
-        count = 0
-        slot = self.idle_on.link[self.slots + machine].newer
-        while slot < self.slots:
-            into[count] = slot
-            count += 1
-            slot = self.idle_on.link[slot].newer
-        return count
 
     def provision(self, pool: int, machine: int, permanent: bool) -> int:
         """Add one that is set up at once."""
@@ -210,6 +74,12 @@ class Environments:
         if self.by_pool[pool].scale_every:
             since = max(self.by_pool[pool].token_at, self.tasks.now - self.by_pool[pool].refill)
             self.by_pool[pool].token_at = since + self.by_pool[pool].scale_every
+
+    def set_minimum(self, pool: int, minimum: int) -> None:
+        self.by_pool[pool].minimum = minimum
+
+    def mark_lined_up(self, slot: int) -> None:
+        self.by_slot[slot].is_in_line = True
 
     def demote(self, slot: int) -> None:
         """It is permanent no longer."""
@@ -353,10 +223,6 @@ class Environments:
         limits.require_within("Environments in one run", int(self.created) + 1.0, limits.ENVIRONMENTS)
         limits.require_within("Environments alive at once", self.used_slots - self.free_count + 1, self.slots)
         self.log.grow()
-
-    def last_idle(self, pool: int) -> int:
-        slot = self.idle_of.link[self.slots + pool].older
-        return slot if slot < self.slots else -1
 
     def _unlist(self, slot: int) -> None:
         pool = self.by_slot[slot].pool

@@ -47,14 +47,12 @@ class Expiry:
 
     def begin(self, slot: int, lifetime: int) -> None:
         """The slot has fallen idle, and may stay for `lifetime` or until its greatest age."""
-        pool, now = self.environments.by_slot[slot].pool, self.environments.tasks.now
+        pool, now = self.environments.pool_of(slot), self.environments.tasks.now
         if lifetime == AS_THE_PLATFORM:
             lifetime = self._keep_alive(pool)
         expires = NEVER if lifetime == NEVER else now + lifetime
         if self.by_pool[pool].max_age != NEVER:
-            too_old = (
-                self.environments.log.row[self.environments.by_slot[slot].entry].created + self.by_pool[pool].max_age
-            )
+            too_old = self.environments.log.row[self.environments.entry_of(slot)].created + self.by_pool[pool].max_age
             expires = min(expires, max(too_old, now))
         self.by_slot[slot].expires = expires
         # A check that is already planned for sooner will plan the next, so reuse costs no heap step.
@@ -68,9 +66,9 @@ class Expiry:
             if self.by_slot[slot].next_check != time + 1:
                 continue
             self.by_slot[slot].next_check = 0
-            if self.environments.by_slot[slot].is_idle and self.by_slot[slot].expires <= now:
+            if self.environments.is_idle(slot) and self.by_slot[slot].expires <= now:
                 self.environments.remove(slot, self.by_slot[slot].expires)
-            elif self.environments.by_slot[slot].is_idle and self.by_slot[slot].expires != NEVER:
+            elif self.environments.is_idle(slot) and self.by_slot[slot].expires != NEVER:
                 self._plan_check(slot)
 
     def _keep_alive(self, pool: int) -> int:

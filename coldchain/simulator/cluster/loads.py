@@ -21,8 +21,8 @@ class Loads:
 
     def count(self, task: int, sign: int) -> None:
         slot = self.environments.tasks.row[task].slot
-        machine = self.environments.by_slot[slot].machine
-        self.by_pool[self.environments.by_slot[slot].pool] += sign
+        machine = self.environments.machine_of(slot)
+        self.by_pool[self.environments.pool_of(slot)] += sign
         self.tasks[machine] += sign
         self.cpu[machine] += sign * self.cpu_of(task)
 

@@ -70,13 +70,13 @@ class Processors:
 
     def is_shared(self, task: int) -> bool:
         """Whether the pace of an assigned task can change."""
-        machine = self.environments.by_slot[self.tasks.row[task].slot].machine
+        machine = self.environments.machine_of(self.tasks.row[task].slot)
         has_limit = min(self.cores[machine], self.environment_cores[self.tasks.row[task].pool]) != NEVER
         return self.cpu.of[task] > 0 and (has_limit or self.changes_speed[machine] != 0)
 
     def time_alone(self, task: int, slot: int, work: int) -> int:
         """How long that much of the task's work takes there, at the usual speed and with all the cores it wants."""
-        speed = self.usual_speed[self.environments.by_slot[slot].machine]
+        speed = self.usual_speed[self.environments.machine_of(slot)]
         return work if speed == 1 or self.cpu.of[task] == 0 else self.timers.rounded_up((work - WORK_TOLERANCE) / speed)
 
     def set_speed(self, machine: int, speed: float) -> None:
@@ -147,7 +147,7 @@ class Processors:
             self.deadlines.move_on(carry, len(self.cpu.of))
 
     def _processor(self, slot: int) -> int:
-        return slot if self.environments.machines.boundless else self.environments.by_slot[slot].machine
+        return slot if self.environments.machines.boundless else self.environments.machine_of(slot)
 
     def _advance(self, processor: int) -> None:
         # A clock that is not in use starts again from 0, where floats are finest.
@@ -166,14 +166,14 @@ class Processors:
             slot
         ].share
         self.by_processor[processor].load -= min(
-            self.by_slot[slot].demand, self.environment_cores[self.environments.by_slot[slot].pool]
+            self.by_slot[slot].demand, self.environment_cores[self.environments.pool_of(slot)]
         )
         self.environment_goals.remove(processor, self.by_slot[slot].node)
 
     def _attach(self, slot: int, processor: int) -> None:
         if self.by_slot[slot].demand == 0:
             return
-        used = min(self.by_slot[slot].demand, self.environment_cores[self.environments.by_slot[slot].pool])
+        used = min(self.by_slot[slot].demand, self.environment_cores[self.environments.pool_of(slot)])
         self.by_processor[processor].load += used
         is_limited = used < self.by_slot[slot].demand  # most are not, and dividing is slow
         self.by_slot[slot].share = 1.0 * used / self.by_slot[slot].demand if is_limited else 1.0

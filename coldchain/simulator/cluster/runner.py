@@ -105,12 +105,12 @@ class Runner:
         self._plan(time, kind, task)
 
     def _plan(self, time: int, kind: int, task: int) -> None:
-        machine = self.environments.by_slot[self.tasks.row[task].slot].machine
+        machine = self.environments.machine_of(self.tasks.row[task].slot)
         if self.can_lose and self.environments.machines.may_go_down[machine]:
             self.timers.set(time, self._event(kind, task))
         else:
             self.timers.plan(time, self._event(kind, task))
 
     def _event(self, kind: int, task: int) -> int:
-        number = self.environments.by_slot[self.tasks.row[task].slot].number
+        number = self.environments.number_of(self.tasks.row[task].slot)
         return number << 32 | kind | task

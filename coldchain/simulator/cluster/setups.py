@@ -55,7 +55,7 @@ class Setups:
             self._plan(machine)
 
     def drawn(self, pool: int) -> int:
-        setup = self.environments.by_pool[pool].setup
+        setup = self.environments.setup_of(pool)
         if self.spread[pool] > 0:
             factor = math.exp(self.spread[pool] * _NORMAL.inv_cdf(self.draws.uniform(pool)))
             setup = min(round(setup * factor), limits.TIME)

@@ -71,7 +71,7 @@ class Changes:
         for slot in slots:  # first, so that no task is given a place that another's failure frees
             self._retire(slot)
         for slot in slots:
-            if self.environments.by_slot[slot].pool != self.environments.waiting_pool:  # a wait is no call, and goes on
+            if self.environments.pool_of(slot) != self.environments.waiting_pool:  # a wait is no call, and goes on
                 self._lose_tasks(slot)
             self._remove_if_empty(slot)
         self.scheduler.changed(machine, -1)
@@ -90,34 +90,34 @@ class Changes:
     def _set_minimum(self, pool: int, minimum: int) -> None:
         """The newest of those that are too many take no more tasks."""
         environments = self.environments
-        environments.by_pool[pool].minimum = minimum
+        environments.set_minimum(pool, minimum)
         self.lacking.add(pool)
         for slot in reversed(environments.alive_in(pool)):
-            if environments.by_slot[slot].is_permanent and environments.by_pool[pool].permanent > minimum:
+            if environments.is_permanent(slot) and environments.count_permanent(pool) > minimum:
                 self._retire(slot)
                 self._remove_if_empty(slot)
 
     def _retire(self, slot: int) -> None:
-        if self.environments.by_slot[slot].is_permanent:
+        if self.environments.is_permanent(slot):
             self.environments.demote(slot)
-            self.lacking.add(self.environments.by_slot[slot].pool)
+            self.lacking.add(self.environments.pool_of(slot))
         self.environments.retire(slot)
         task = self.scheduler.lose(slot)
         if task >= 0:
             self._lose(task)
 
     def _remove_if_empty(self, slot: int) -> None:
-        if self.environments.by_slot[slot].entry >= 0 and self.environments.by_slot[slot].taken == 0:
+        if self.environments.entry_of(slot) >= 0 and self.environments.tasks_in(slot) == 0:
             self.cluster.demolish(slot)
-        self.scheduler.changed(self.environments.by_slot[slot].machine, self.environments.by_slot[slot].pool)
+        self.scheduler.changed(self.environments.machine_of(slot), self.environments.pool_of(slot))
 
     def _lacks_permanent(self, pool: int) -> bool:
-        return self.environments.by_pool[pool].permanent < self.environments.by_pool[pool].minimum
+        return self.environments.count_permanent(pool) < self.environments.minimum_of(pool)
 
     def _clear_for(self, pool: int) -> int:
         """A machine with the unused memory for one more, or -1."""
-        environments, need = self.environments, self.environments.by_pool[pool].memory
-        if environments.by_pool[pool].alive >= environments.by_pool[pool].maximum:
+        environments, need = self.environments, self.environments.memory_of(pool)
+        if environments.count_alive(pool) >= environments.maximum_of(pool):
             slot = environments.last_idle(pool)
             if slot < 0:
                 return -1

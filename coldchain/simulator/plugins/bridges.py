@@ -53,7 +53,7 @@ class CustomPlacement(PlacementRule):
         self.user, self.viewer = user, viewer
 
     def choose(self, family: int) -> int:
-        need, views = self.environments.by_pool[family].memory, []
+        need, views = self.environments.memory_of(family), []
         machine = self.machines.unused.first_with(need)
         while machine >= 0:
             views.append(self.viewer.machine(machine))
@@ -104,7 +104,7 @@ class CustomRouter(RouterRule):
         name = self.viewer.names[family]
         if isinstance(answer, Environment):
             slot = self.viewer.slot_of(answer)
-            if self.environments.by_slot[slot].pool != family:
+            if self.environments.pool_of(slot) != family:
                 raise ColdchainError(f"Environment {answer.number} is of {answer.family.name!r}, not of {name!r}.")
             return slot
         slot = self.placer.on_machine(self.viewer.index_of(answer), family)
@@ -149,7 +149,7 @@ class CustomScaler(ScalerRule):
 
     def set_up(self, slot: int) -> None:
         if self.cluster.announces_setups:
-            self.news.append(("environment_ready", slot, self.environments.by_slot[slot].number))
+            self.news.append(("environment_ready", slot, self.environments.number_of(slot)))
 
     def _tell(self, method: str, subject: int, detail: int) -> None:
         if method == "task_failed":

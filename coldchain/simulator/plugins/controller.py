@@ -31,7 +31,7 @@ class Controller:
         environments, family, views = self.viewer.environments, self.viewer.number_of(shown), []
         slot = environments.next_alive(family, -1)
         while slot >= 0:
-            if not environments.by_slot[slot].is_retired:
+            if not environments.is_retired(slot):
                 views.append(self.viewer.environment(slot))
             slot = environments.next_alive(family, slot)
         return views
@@ -84,7 +84,7 @@ class Controller:
 
     def convert(self, environment: Any, shown: Any, evicts: bool, setup: Any) -> Any:
         slot, pool = self.viewer.slot_of(environment), self.viewer.number_of(shown)
-        if not self.viewer.environments.by_slot[slot].is_idle:
+        if not self.viewer.environments.is_idle(slot):
             raise ColdchainError(f"Environment {environment.number} is not idle, so it cannot be converted.")
         slot = self.scheduler.placer.convert(slot, pool, evicts, -1 if setup is None else self.time(setup))
         return self.viewer.environment(slot) if slot >= 0 else None
@@ -93,6 +93,6 @@ class Controller:
         if not self.is_scaling:
             raise ColdchainError("Only a Scaler's methods can remove environments.")
         slot = self.viewer.slot_of(shown)
-        if self.viewer.environments.by_slot[slot].is_permanent:
+        if self.viewer.environments.is_permanent(slot):
             raise ColdchainError(f"Environment {shown.number} is permanent, and cannot be removed.")
         self.scheduler.retire(slot)

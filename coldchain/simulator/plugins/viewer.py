@@ -69,14 +69,14 @@ class Viewer(SmallestWork):
     def pool(self, number: int) -> Any:
         """As a family. Numbers past the pools' stand for families that share one."""
         pool = self.pool_of[number]
-        alive = self.environments.by_pool[pool].alive
+        alive = self.environments.count_alive(pool)
         if self.shown_alive[number] != alive:
-            places = self.environments.by_pool[pool].concurrency
+            places = self.environments.concurrency_of(pool)
             self.shown_alive[number] = alive
             fields = {
                 "name": self.names[number],
-                "memory": self.environments.by_pool[pool].memory,
-                "setup": self.environments.by_pool[pool].setup,
+                "memory": self.environments.memory_of(pool),
+                "setup": self.environments.setup_of(pool),
                 "mean_duration": self._mean_duration(number),
                 "environments": alive,
                 "concurrency": places,
@@ -133,19 +133,19 @@ class Viewer(SmallestWork):
         return _made(Machine, fields)
 
     def environment(self, slot: int) -> Any:
-        environments, entry = self.environments, self.environments.by_slot[slot].entry
-        is_ready = environments.by_slot[slot].ready <= self.tasks.now
+        environments, entry = self.environments, self.environments.entry_of(slot)
+        is_ready = environments.ready_at(slot) <= self.tasks.now
         fields = {
-            "number": environments.by_slot[slot].number,
-            "family": self.pool(environments.by_slot[slot].pool),
+            "number": environments.number_of(slot),
+            "family": self.pool(environments.pool_of(slot)),
             "machine": environments.log.row[entry].machine,
             "now": self.tasks.now,
             "created": environments.log.row[entry].created,
-            "idle_since": environments.by_slot[slot].last_use if is_ready else environments.log.row[entry].created,
-            "tasks": environments.by_slot[slot].taken,
+            "idle_since": environments.last_used_at(slot) if is_ready else environments.log.row[entry].created,
+            "tasks": environments.tasks_in(slot),
             "is_ready": is_ready,
-            "is_permanent": environments.by_slot[slot].is_permanent != 0,
-            "is_idle": environments.by_slot[slot].is_idle != 0,
+            "is_permanent": environments.is_permanent(slot) != 0,
+            "is_idle": environments.is_idle(slot) != 0,
             "_slot": slot,
         }
         return _made(Environment, fields)
@@ -229,8 +229,8 @@ class Viewer(SmallestWork):
         return slot
 
     def is_there(self, slot: int, number: int) -> bool:
-        is_alive = self.environments.by_slot[slot].number == number and self.environments.by_slot[slot].entry >= 0
-        return is_alive and not self.environments.by_slot[slot].is_retired
+        is_alive = self.environments.number_of(slot) == number and self.environments.entry_of(slot) >= 0
+        return is_alive and not self.environments.is_retired(slot)
 
     def index_of(self, shown: Any) -> int:
         if not (

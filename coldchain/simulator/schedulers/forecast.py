@@ -56,29 +56,29 @@ class Forecast:
 
     def forget(self, slot: int) -> None:
         if self.by_slot[slot].node:
-            self.full.remove(self.environments.by_slot[slot].pool, self.by_slot[slot].node - 1)
+            self.full.remove(self.environments.pool_of(slot), self.by_slot[slot].node - 1)
             self.by_slot[slot].node = 0
 
     def offer(self, slot: int) -> None:
         """Let tasks wait for an environment that is full, or being set up for none of them."""
-        pool = self.environments.by_slot[slot].pool
+        pool = self.environments.pool_of(slot)
         self.forget(slot)
-        if not self.environments.by_slot[slot].is_retired:
+        if not self.environments.is_retired(slot):
             self._list(slot, pool)
 
     def _list(self, slot: int, pool: int) -> None:
         environments = self.environments
-        free_at = self.by_slot[slot].free_at if environments.by_slot[slot].taken else self._set_up_by(slot)
+        free_at = self.by_slot[slot].free_at if environments.tasks_in(slot) else self._set_up_by(slot)
         # An overdue task always looks about to end, so the line behind it must count by itself.
         if not self.knowledge.exact and self.by_slot[slot].line_work > self.longest_wait[pool]:
             free_at = NEVER
-        number = environments.by_slot[slot].number
+        number = environments.number_of(slot)
         self.by_slot[slot].node = self.full.push(pool, free_at, number << 32 | slot) + 1
 
     def expect(self, task: int, slot: int) -> None:
         """Estimate the end of a task that is about to be assigned."""
-        now, taken = self.tasks.now, self.environments.by_slot[slot].taken
-        places = self.environments.by_pool[self.environments.by_slot[slot].pool].concurrency
+        now, taken = self.tasks.now, self.environments.tasks_in(slot)
+        places = self.environments.concurrency_of(self.environments.pool_of(slot))
         length, release = self._length(task, slot), self.knowledge.release(task)
         turn = length if places == 1 else length // places
         if taken:
@@ -121,7 +121,7 @@ class Forecast:
                 self.by_slot[slot].line_work -= self._turn(self.cluster.last_seated, slot)
 
     def _turn(self, task: int, slot: int) -> int:
-        return self._length(task, slot) // self.environments.by_pool[self.tasks.row[task].pool].concurrency
+        return self._length(task, slot) // self.environments.concurrency_of(self.tasks.row[task].pool)
 
     def _length(self, task: int, slot: int) -> int:
         known = self.knowledge.duration(task)
@@ -129,5 +129,5 @@ class Forecast:
 
     def _set_up_by(self, slot: int) -> int:
         """Now, if it is set up. Otherwise when its nominal setup would end, since a draw is not known early."""
-        is_set_up = self.environments.by_slot[slot].ready <= self.tasks.now
-        return self.tasks.now if is_set_up else max(self.environments.by_slot[slot].expected_ready, self.tasks.now)
+        is_set_up = self.environments.ready_at(slot) <= self.tasks.now
+        return self.tasks.now if is_set_up else max(self.environments.expected_ready_at(slot), self.tasks.now)

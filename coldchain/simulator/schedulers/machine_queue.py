@@ -133,10 +133,10 @@ class MachineQueue(TaskQueue):
                     break
 
     def _can_place(self, machine: int, pool: int) -> bool:
-        has_room = self.machines.room.of(machine) >= self.environments.by_pool[pool].memory
+        has_room = self.machines.room.of(machine) >= self.environments.memory_of(pool)
         if has_room and self.environments.may_grow_on_demand(pool):
             return True
-        if (has_room or self.environments.by_pool[pool].is_ranked) and self.environments.vacancy_on(machine, pool) >= 0:
+        if (has_room or self.environments.is_ranked(pool)) and self.environments.vacancy_on(machine, pool) >= 0:
             return True
         if has_room:
             self.stunted.setdefault(pool, set()).add(machine)

@@ -26,7 +26,7 @@ _THROTTLED, _HOMELESS = 0, 1
 class PaperOpenWhisk(Scheduler):
     """`ow`: a task goes to the first machine on its route that can start it, or else waits on a random one."""
 
-    traits = Traits(needs_machines=True)
+    traits = Traits(needs_machines=True, spreads=True)
 
     def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         Scheduler.__init__(self, cluster, knowledge)
@@ -63,7 +63,7 @@ class PaperOpenWhisk(Scheduler):
             self.let_through -= self._is_call(task)
 
     def vacated(self, task: int, state: int) -> None:
-        machine = self.environments.by_slot[self.tasks.row[task].slot].machine
+        machine = self.environments.machine_of(self.tasks.row[task].slot)
         self.let_through -= self._is_call(task)
         self.charge(task, machine, -1)
         self._note_place(machine, self.tasks.row[task].pool)
@@ -80,11 +80,11 @@ class PaperOpenWhisk(Scheduler):
             self.reroutes = True
 
     def prewarmed(self, slot: int) -> None:
-        self._note_place(self.environments.by_slot[slot].machine, self.environments.by_slot[slot].pool)
+        self._note_place(self.environments.machine_of(slot), self.environments.pool_of(slot))
 
     def prewarm(self, pool: int) -> None:
         """On the first machine of its route with the unused memory."""
-        need, machine = self.environments.by_pool[pool].memory, self.home[pool]
+        need, machine = self.environments.memory_of(pool), self.home[pool]
         if self.machines.unused.largest >= need and self.environments.may_grow(pool):
             while self.machines.unused.of(machine) < need:
                 machine = (machine + self.step[pool]) % self.machines.count
@@ -139,12 +139,12 @@ class PaperOpenWhisk(Scheduler):
 
     def route(self, task: int) -> None:
         pool = self.tasks.row[task].pool
-        if self.environments.vacancy(pool) >= 0 or self.machines.room.largest >= self.environments.by_pool[pool].memory:
+        if self.environments.vacancy(pool) >= 0 or self.machines.room.largest >= self.environments.memory_of(pool):
             machine, tries = self.home[pool], 1
             slot = self.slot_on(machine, pool)
             while slot < 0:
                 if tries == _NEAR and self.environments.may_grow(pool):
-                    machine = self.far_open(pool, self.machines.room, self.environments.by_pool[pool].memory)
+                    machine = self.far_open(pool, self.machines.room, self.environments.memory_of(pool))
                 else:
                     machine = (machine + self.step[pool]) % self.machines.count
                 tries += 1
@@ -155,13 +155,13 @@ class PaperOpenWhisk(Scheduler):
 
     def is_open(self, machine: int, pool: int) -> bool:
         """Whether the route would end there."""
-        return self.machines.room.of(machine) >= self.environments.by_pool[pool].memory or (
+        return self.machines.room.of(machine) >= self.environments.memory_of(pool) or (
             self.follows_vacancies(pool) and self.environments.vacancy_on(machine, pool) >= 0
         )
 
     def follows_vacancies(self, pool: int) -> bool:
         """Whether a machine with no space can be open to it."""
-        return self.environments.by_pool[pool].is_ranked != 0
+        return self.environments.is_ranked(pool) != 0
 
     def far_open(self, pool: int, space: MemoryIndex, need: int) -> int:
         """The first open machine on its route, given that no near one is; or -1."""
@@ -182,7 +182,7 @@ class PaperOpenWhisk(Scheduler):
                 first = self._earlier(pool, first, machine)
                 machine = space.next_with(need, machine)
             elif slot >= 0:
-                first = self._earlier(pool, first, self.environments.by_slot[slot].machine)
+                first = self._earlier(pool, first, self.environments.machine_of(slot))
                 slot = self.environments.other_vacancy(pool, slot)
             else:
                 return first
@@ -215,10 +215,10 @@ class PaperOpenWhisk(Scheduler):
     def slot_on(self, machine: int, pool: int) -> int:
         """A free place on the machine, in a new environment if need be, or -1."""
         environments = self.environments
-        need = environments.by_pool[pool].memory
+        need = environments.memory_of(pool)
         has_room = self.machines.room.of(machine) >= need
         # An idle environment counts as room, so only the vacancies of a ranked pool can be there without it.
-        slot = environments.vacancy_on(machine, pool) if has_room or environments.by_pool[pool].is_ranked else -1
+        slot = environments.vacancy_on(machine, pool) if has_room or environments.is_ranked(pool) else -1
         if slot >= 0 or not (has_room and self.environments.may_grow(pool)):
             return slot
         if self.machines.unused.of(machine) < need:
@@ -240,7 +240,7 @@ class PaperOpenWhisk(Scheduler):
     def can_host(self, machine: int, pool: int) -> bool:
         beside_permanent = self.machines.up.of(machine) - self.machines.permanent[machine]
         return (
-            beside_permanent >= self.environments.by_pool[pool].memory
+            beside_permanent >= self.environments.memory_of(pool)
             or self.environments.permanent_homes.get((machine, pool), 0) > 0
         )
 
@@ -254,14 +254,14 @@ class PaperOpenWhisk(Scheduler):
         if slot < 0:
             self._cap(task)
         else:
-            self.charge(task, self.environments.by_slot[slot].machine, 1)
+            self.charge(task, self.environments.machine_of(slot), 1)
             self.assign(task, slot)
 
 
 class OpenWhisk(PaperOpenWhisk):
     """`openwhisk`: the controller routes by a ledger of calls, and knows nothing of warm containers."""
 
-    traits = Traits(needs_machines=True, keep_alive=10 * MINUTE)
+    traits = Traits(needs_machines=True, spreads=True, keep_alive=10 * MINUTE)
 
     def __init__(self, cluster: SimulatedCluster, knowledge: Knowledge) -> None:
         PaperOpenWhisk.__init__(self, cluster, knowledge)
@@ -307,7 +307,7 @@ class OpenWhisk(PaperOpenWhisk):
 
     def evict(self, machine: int, pool: int) -> None:
         if isinstance(self.eviction, LeastRecentlyUsed):
-            self._evict_by_dispatch(machine, self.environments.by_pool[pool].memory)
+            self._evict_by_dispatch(machine, self.environments.memory_of(pool))
         else:
             PaperOpenWhisk.evict(self, machine, pool)
 
@@ -322,7 +322,7 @@ class OpenWhisk(PaperOpenWhisk):
             for position in range(1, count):
                 if self.dispatched[self.idle[position]] < self.dispatched[oldest]:
                     oldest = self.idle[position]
-            need -= environments.by_pool[environments.by_slot[oldest].pool].memory
+            need -= environments.memory_held(oldest)
             environments.remove(oldest, self.tasks.now)
 
     def charge(self, task: int, machine: int, sign: int) -> None:
@@ -332,4 +332,4 @@ class OpenWhisk(PaperOpenWhisk):
 
     def _memory_per_call(self, pool: int) -> int:
         """A call's part of its environment's memory, rounded up."""
-        return (self.environments.by_pool[pool].memory - 1) // self.environments.by_pool[pool].concurrency + 1
+        return (self.environments.memory_of(pool) - 1) // self.environments.concurrency_of(pool) + 1

@@ -37,19 +37,19 @@ class Placer:
 
     def may_create(self, pool: int) -> bool:
         """For a task."""
-        need = self.environments.by_pool[pool].memory
+        need = self.environments.memory_of(pool)
         return self.machines.room.largest >= need and self.environments.may_grow_on_demand(pool)
 
     def machine_for(self, pool: int) -> int:
         """One with the unused memory, after evictions if need be. At least one has the room."""
-        if self.machines.unused.largest >= self.environments.by_pool[pool].memory:
+        if self.machines.unused.largest >= self.environments.memory_of(pool):
             return self.placement.choose(pool)
         self.cluster.has_evicted = True
         return self.eviction.make_room(pool)
 
     def clear_on(self, machine: int, pool: int) -> bool:
         """Evict there if need be. Returns whether the pool's memory is then unused."""
-        need = self.environments.by_pool[pool].memory
+        need = self.environments.memory_of(pool)
         if self.machines.unused.of(machine) < need <= self.machines.room.of(machine):
             self.cluster.has_evicted = True
             self.eviction.make_room_on(machine, pool)
@@ -68,7 +68,7 @@ class Placer:
 
     def start_with(self, pool: int, machine: int, evicts: bool, setup: int) -> int:
         """The same with a setup time of its own, or -1 for the pool's."""
-        need, space = self.environments.by_pool[pool].memory, self.machines.room if evicts else self.machines.unused
+        need, space = self.environments.memory_of(pool), self.machines.room if evicts else self.machines.unused
         if not self.environments.may_grow(pool) or (space.largest if machine < 0 else space.of(machine)) < need:
             return -1
         if machine < 0:
@@ -80,24 +80,22 @@ class Placer:
         """Turn an idle environment into one of that pool's, which is set up anew."""
         environments, old, machine = (
             self.environments,
-            self.environments.by_slot[slot].pool,
-            self.environments.by_slot[slot].machine,
+            self.environments.pool_of(slot),
+            self.environments.machine_of(slot),
         )
         space = (
-            self.machines.room.of(machine)
-            if evicts
-            else self.machines.unused.of(machine) + environments.by_pool[old].memory
+            self.machines.room.of(machine) if evicts else self.machines.unused.of(machine) + environments.memory_of(old)
         )
-        has_most = old != pool and environments.by_pool[pool].alive >= environments.by_pool[pool].maximum
-        if has_most or space < environments.by_pool[pool].memory:
+        has_most = old != pool and environments.count_alive(pool) >= environments.maximum_of(pool)
+        if has_most or space < environments.memory_of(pool):
             return -1
         environments.remove(slot, self.cluster.tasks.now)
         self.clear_on(machine, pool)
-        return self._note_start(self.cluster.convert(environments.by_slot[slot].number, pool, machine, setup), pool)
+        return self._note_start(self.cluster.convert(environments.number_of(slot), pool, machine, setup), pool)
 
     def _note_start(self, slot: int, pool: int) -> int:
         self.started += 1
-        if self.waits and self.environments.by_pool[pool].concurrency == 1:
+        if self.waits and self.environments.concurrency_of(pool) == 1:
             self.forecast.offer(slot)
         if self.queue.size:
             self.queue.refresh(pool)

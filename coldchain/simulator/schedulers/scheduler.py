@@ -119,16 +119,16 @@ class Scheduler:
     def set_up(self, slot: int) -> None:
         for rule in self.listeners:
             rule.set_up(slot)
-        if self.environments.by_slot[slot].is_permanent:
-            self.changed(self.environments.by_slot[slot].machine, self.environments.by_slot[slot].pool)
+        if self.environments.is_permanent(slot):
+            self.changed(self.environments.machine_of(slot), self.environments.pool_of(slot))
         self.settle(slot, False)
 
     def settle(self, slot: int, after_task: bool) -> None:
         """The environment falls idle, if nothing keeps it from that."""
-        is_held = self.environments.by_slot[slot].is_permanent or self.environments.by_slot[slot].is_setting_up
-        if self.environments.by_slot[slot].taken == 0 and not is_held:
+        is_held = self.environments.is_permanent(slot) or self.environments.is_setting_up(slot)
+        if self.environments.tasks_in(slot) == 0 and not is_held:
             self.environments.make_idle(slot)
-            if self.environments.by_slot[slot].is_retired:
+            if self.environments.is_retired(slot):
                 self.environments.remove(slot, self.tasks.now)
             else:
                 self._idled(slot, after_task)
@@ -215,7 +215,7 @@ class Scheduler:
         for pool in self.to_prewarm:
             if (
                 self.prewarm_at[pool] == self.tasks.now
-                and self.environments.by_pool[pool].alive == 0
+                and self.environments.count_alive(pool) == 0
                 and not self.is_over
             ):
                 self.prewarm(pool)
@@ -243,7 +243,7 @@ class Scheduler:
             self.cluster.expiry.begin(slot, lifetime)
 
     def _lifetime(self, slot: int, after_task: bool) -> int:
-        lifetime, pool = self.keep_alive.lifetime(slot, after_task), self.environments.by_slot[slot].pool
+        lifetime, pool = self.keep_alive.lifetime(slot, after_task), self.environments.pool_of(slot)
         self.prewarm_at[pool] = NEVER
         if self.keep_alive.prewarm_after != NEVER:
             self.prewarm_at[pool] = self.tasks.now + self.keep_alive.prewarm_after

@@ -98,7 +98,7 @@ class TaskQueue:
     def first_of(self, pool: int) -> int:
         """The same among one pool's tasks."""
         environments, head = self.environments, self.lines.root[pool]
-        has_room = environments.machines.room.largest >= environments.by_pool[pool].memory
+        has_room = environments.machines.room.largest >= environments.memory_of(pool)
         can_place = environments.vacancy(pool) >= 0 or (has_room and environments.may_grow_on_demand(pool))
         return self.lines.nodes[head].tie & LOW_HALF if head >= 0 and can_place else -1
 
@@ -126,7 +126,7 @@ class TaskQueue:
             key, ticket = self.lines.nodes[head].key, self.lines.nodes[head].tie
             if self.order.ranks_pools:
                 key = self.order.standing(pool, key, self.warm[pool] != 0)
-            if self.waits or self.environments.by_pool[pool].is_ranked:
+            if self.waits or self.environments.is_ranked(pool):
                 self._offer(pool, key, ticket)
             if not self.environments.may_grow_on_demand(pool) and self.environments.vacancy(pool) < 0:
                 key = ticket = NEVER  # no room would help it
@@ -173,7 +173,7 @@ class TaskQueue:
 
     def _needs_no_room_from(self, pool: int) -> int:
         # An idle environment counts as room, so only the vacancies of a ranked pool need asking for.
-        if self.environments.by_pool[pool].is_ranked and self.environments.vacancy(pool) >= 0:
+        if self.environments.is_ranked(pool) and self.environments.vacancy(pool) >= 0:
             return self.tasks.now
         soonest = self.forecast.soonest(pool)
         return NEVER if soonest == NEVER else soonest - self.forecast.longest_wait[pool]

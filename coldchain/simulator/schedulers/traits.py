@@ -10,6 +10,7 @@ class Traits(NamedTuple):
     needs_real_time: str = ""  # why
     steers: bool = False  # it may leave a task waiting that could be placed, or start environments for none
     routes_by_load: bool = False  # on cores, and so it chooses each task's machine itself
+    spreads: bool = False  # it uses all machines, where others fill one by memory before the next
     binds: bool = False  # it ties each task to one machine, so no task waits for a full environment
     waits: bool = False  # it assigns tasks to full environments
     looks_ahead: bool = False  # it lets tasks join the queue before their release

@@ -26,21 +26,21 @@ class Activator(RouterRule):
 
     def route(self, task: int) -> int:
         pool = self.tasks.row[task].pool
-        places = self.environments.by_pool[pool].concurrency
+        places = self.environments.concurrency_of(pool)
         if places <= 3 or self.environments.vacancy(pool) < 0:
             return self.placer.find_or_create(pool)
         if places == NEVER:
             return self._emptier_of_two(pool)
         slot = self.last_slot[pool] = self._next_in_turn(pool)
-        self.next_number[pool] = self.environments.by_slot[slot].number + 1
+        self.next_number[pool] = self.environments.number_of(slot) + 1
         return slot
 
     def _next_in_turn(self, pool: int) -> int:
         """It goes on from the last choice, and through the vacancies as well, which is quicker when they are few."""
         environments, slot = self.environments, self.last_slot[pool]
-        if environments.by_slot[slot].entry < 0 or environments.by_slot[slot].number + 1 != self.next_number[pool]:
+        if environments.entry_of(slot) < 0 or environments.number_of(slot) + 1 != self.next_number[pool]:
             slot = environments.next_alive(pool, -1)
-            while slot >= 0 and environments.by_slot[slot].number < self.next_number[pool]:
+            while slot >= 0 and environments.number_of(slot) < self.next_number[pool]:
                 slot = environments.next_alive(pool, slot)
         else:
             slot = environments.next_alive(pool, slot)
@@ -56,15 +56,15 @@ class Activator(RouterRule):
 
     def _turn_of(self, slot: int) -> int:
         """Those that have had their turn come after all others."""
-        number = self.environments.by_slot[slot].number
-        has_had_turn = number < self.next_number[self.environments.by_slot[slot].pool]
+        number = self.environments.number_of(slot)
+        has_had_turn = number < self.next_number[self.environments.pool_of(slot)]
         return number + self.environments.created if has_had_turn else number
 
     def _emptier_of_two(self, pool: int) -> int:
         environments = self.environments
-        if environments.by_pool[pool].alive == 1:
+        if environments.count_alive(pool) == 1:
             return environments.vacancy(pool)
-        if self.listed_at[pool] != environments.by_pool[pool].vacancy_changes:
+        if self.listed_at[pool] != environments.count_vacancy_changes(pool):
             self._list(pool)
         slots = self.listed[pool]
         if len(slots) == 1:
@@ -72,7 +72,7 @@ class Activator(RouterRule):
         first = int(self.draws.uniform(pool) * len(slots))
         second = int(self.draws.uniform(pool) * (len(slots) - 1))
         one, other = slots[first], slots[second + (second >= first)]
-        return other if environments.by_slot[other].taken < environments.by_slot[one].taken else one
+        return other if environments.tasks_in(other) < environments.tasks_in(one) else one
 
     def _list(self, pool: int) -> None:
         slots = []
@@ -81,4 +81,4 @@ class Activator(RouterRule):
             if self.environments.has_place(slot):
                 slots.append(slot)
             slot = self.environments.next_alive(pool, slot)
-        self.listed[pool], self.listed_at[pool] = slots, self.environments.by_pool[pool].vacancy_changes
+        self.listed[pool], self.listed_at[pool] = slots, self.environments.count_vacancy_changes(pool)

@@ -74,11 +74,11 @@ class Autoscaler(ScalerRule):
         pool = self.tasks.row[task].pool
         if not self.rota.position[pool]:
             self._activate(pool)
-            if self.environments.by_pool[pool].alive == 0:
+            if self.environments.count_alive(pool) == 0:
                 self.by_pool[pool].seen_since = self.tasks.now - (self.tasks.now - self.origin) % SECOND
             self.alarm = self.tasks.now + (_STEP - (self.tasks.now - self.origin) % _STEP) % _STEP
         self._change(pool, 1)
-        if self.environments.by_pool[pool].alive == 0:
+        if self.environments.count_alive(pool) == 0:
             self.unserved.append(pool)
 
     def ended(self, task: int) -> None:
@@ -95,7 +95,7 @@ class Autoscaler(ScalerRule):
         now = self.tasks.now
         if self.unserved:
             for pool in self.unserved:
-                if self.environments.by_pool[pool].alive == 0:
+                if self.environments.count_alive(pool) == 0:
                     self._start_from_zero(pool)
             self.unserved.clear()
         if now == self.alarm and now != self.stepped:
@@ -181,9 +181,9 @@ class Autoscaler(ScalerRule):
         oldest = self._cell(pool, (now - self.origin) // _STEP)
         self.by_pool[pool].stable_area -= self.areas[oldest]
         self.areas[oldest] = 0
-        kept = environments.by_pool[pool].alive - environments.by_pool[pool].retired
+        kept = environments.count_alive(pool) - environments.count_retired(pool)
         ready, panic_area = kept - self._unready(pool), self._panic_area(pool)
-        is_settled = ready == environments.by_pool[pool].alive
+        is_settled = ready == environments.count_alive(pool)
         wanted = self._wanted(pool, max(ready, 1), panic_area) if now > self.by_pool[pool].seen_since else kept
         is_quiet = self.by_pool[pool].stable_area == 0 and self.by_pool[pool].in_flight == 0
         self.by_pool[pool].quiet_since = min(self.by_pool[pool].quiet_since, now) if is_quiet else NEVER
@@ -193,13 +193,13 @@ class Autoscaler(ScalerRule):
             wanted = max(wanted, 1)
         elif now == self.by_pool[pool].quiet_since or now - self.by_pool[pool].proxied_since < _GRACE:
             wanted = max(wanted, min(kept, 1))
-        wanted = min(max(wanted, environments.by_pool[pool].minimum), environments.by_pool[pool].maximum)
+        wanted = min(max(wanted, environments.minimum_of(pool)), environments.maximum_of(pool))
         if wanted < kept:
             self._shrink(pool, kept - wanted)
             is_settled = False
         while kept < wanted and not self.is_over and self.placer.start(pool, -1, False) >= 0:
             kept, is_settled = kept + 1, False
-        if is_quiet and min(kept, wanted) == environments.by_pool[pool].minimum:
+        if is_quiet and min(kept, wanted) == environments.minimum_of(pool):
             self.rota.leave(pool)
         window = self.stable_steps[pool] * _STEP
         is_constant = max(self.by_pool[pool].changed_at, self.by_pool[pool].seen_since) <= now - window
@@ -207,7 +207,7 @@ class Autoscaler(ScalerRule):
         if is_constant and is_settled and not (is_quiet or is_calming):
             self.by_pool[pool].is_dozing = True
             if kept < wanted:
-                self.rota.await_memory(pool, environments.by_pool[pool].memory)
+                self.rota.await_memory(pool, environments.memory_of(pool))
             else:
                 self.rota.pass_by(pool)
 
@@ -216,9 +216,9 @@ class Autoscaler(ScalerRule):
         environments, count = self.environments, 0
         known_below, self.by_pool[pool].ready_below = self.by_pool[pool].ready_below, environments.created
         slot = environments.alive_of.link[environments.slots + pool].older
-        while slot < environments.slots and environments.by_slot[slot].number >= known_below:
-            if environments.by_slot[slot].ready > self.tasks.now and not environments.by_slot[slot].is_retired:
-                self.by_pool[pool].ready_below = environments.by_slot[slot].number
+        while slot < environments.slots and environments.number_of(slot) >= known_below:
+            if environments.ready_at(slot) > self.tasks.now and not environments.is_retired(slot):
+                self.by_pool[pool].ready_below = environments.number_of(slot)
                 count += 1
             slot = environments.alive_of.link[slot].older
         return count

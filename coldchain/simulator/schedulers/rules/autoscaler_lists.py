@@ -74,17 +74,17 @@ class Emptiest:
         """The slot of the first that may be retired, or -1."""
         environments = self.environments
         slot = environments.alive_of.link[environments.slots + pool].older
-        while slot < environments.slots and environments.by_slot[slot].number >= self.ranked_below[pool]:
+        while slot < environments.slots and environments.number_of(slot) >= self.ranked_below[pool]:
             self._rank(slot)
             slot = environments.alive_of.link[slot].older
         self.ranked_below[pool] = environments.created
         while self.ranks.root[pool] >= 0:
             node = self.ranks.root[pool]
             slot = self.ranks.nodes[node].tie & LOW_HALF
-            is_gone = environments.by_slot[slot].entry < 0 or environments.by_slot[slot].pool != pool
-            if is_gone or environments.by_slot[slot].is_retired or environments.by_slot[slot].is_permanent:
+            is_gone = environments.entry_of(slot) < 0 or environments.pool_of(slot) != pool
+            if is_gone or environments.is_retired(slot) or environments.is_permanent(slot):
                 self._drop(slot)
-            elif self.ranks.nodes[node].key != environments.by_slot[slot].taken:
+            elif self.ranks.nodes[node].key != environments.tasks_in(slot):
                 self._rank(slot)
             else:
                 self._drop(slot)
@@ -93,8 +93,8 @@ class Emptiest:
 
     def _rank(self, slot: int) -> None:
         self._drop(slot)
-        pool, newness = self.environments.by_slot[slot].pool, self.environments.by_slot[slot].number
-        node = self.ranks.push(pool, self.environments.by_slot[slot].taken, (2147483647 - newness) << 32 | slot)
+        pool, newness = self.environments.pool_of(slot), self.environments.number_of(slot)
+        node = self.ranks.push(pool, self.environments.tasks_in(slot), (2147483647 - newness) << 32 | slot)
         self.node[slot], self.pool[slot] = node + 1, pool
 
     def _drop(self, slot: int) -> None:

@@ -40,14 +40,14 @@ class PlannedEviction(EvictionRule):
         """Called just before the slot is removed."""
 
     def make_room(self, pool: int) -> int:
-        self.need = self.environments.by_pool[pool].memory
+        self.need = self.environments.memory_of(pool)
         self.best, self.lowest = self.machines.count, _NO_PLAN
         self.search(pool)
         self._carry_out()
         return self.best
 
     def make_room_on(self, machine: int, pool: int) -> None:
-        self.need = self.environments.by_pool[pool].memory
+        self.need = self.environments.memory_of(pool)
         self.best, self.lowest = self.machines.count, _NO_PLAN
         self.consider(machine)
         self._carry_out()
@@ -86,10 +86,10 @@ class PlannedEviction(EvictionRule):
             self.idle[self.planned] = slot
             self.planned += 1
             cost += self.cost(slot)
-            self.taken[self.environments.by_slot[slot].pool] += 1
-            space += self.environments.by_pool[self.environments.by_slot[slot].pool].memory
+            self.taken[self.environments.pool_of(slot)] += 1
+            space += self.environments.memory_held(slot)
         for position in range(self.planned):
-            self.taken[self.environments.by_slot[self.idle[position]].pool] = 0
+            self.taken[self.environments.pool_of(self.idle[position])] = 0
         return cost
 
     def _lowest_rank(self, first: int, count: int) -> int:
@@ -226,18 +226,18 @@ class RankedEviction(IndexedEviction):
             self.idle[self.planned] = last = slot
             self.planned += 1
             cost += self.cost(slot)
-            space += environments.by_pool[environments.by_slot[slot].pool].memory
+            space += environments.memory_held(slot)
         return cost
 
     def _line_up(self, machine: int) -> None:
         """Those that have fallen idle since the last time."""
         environments, by_use = self.environments, self.environments.idle_on
         slot = by_use.link[by_use.slots + machine].older
-        while slot < by_use.slots and not environments.by_slot[slot].is_in_line:
+        while slot < by_use.slots and not environments.is_lined_up(slot):
             slot = by_use.link[slot].older
         slot = by_use.link[slot].newer
         while slot < by_use.slots:
-            environments.by_slot[slot].is_in_line = True
+            environments.mark_lined_up(slot)
             self.lined_up += 1
             self.by_slot[slot].use_order = self.lined_up
             self._insert(slot, machine)

@@ -10,32 +10,32 @@ class LeastRecentlyUsed(EvictionRule):
     """The first machine with room, oldest first."""
 
     def make_room(self, pool: int) -> int:
-        machine = self.machines.room.first_with(self.environments.by_pool[pool].memory)
+        machine = self.machines.room.first_with(self.environments.memory_of(pool))
         self.make_room_on(machine, pool)
         return machine
 
     def make_room_on(self, machine: int, pool: int) -> None:
-        self.environments.remove_oldest(machine, self.environments.by_pool[pool].memory)
+        self.environments.remove_oldest(machine, self.environments.memory_of(pool))
 
 
 class MinTime(RankedEviction):
     def prepare(self) -> None:
         RankedEviction.prepare(self)
-        self.least_cost = self.environments.by_pool[0].setup
+        self.least_cost = self.environments.setup_of(0)
         for pool in range(self.tasks.pools):
-            self.least_cost = min(self.least_cost, self.environments.by_pool[pool].setup)
+            self.least_cost = min(self.least_cost, self.environments.setup_of(pool))
 
     def rank(self, slot: int) -> float:
-        return self.environments.by_pool[self.environments.by_slot[slot].pool].setup
+        return self.environments.setup_of(self.environments.pool_of(slot))
 
     def cost(self, slot: int) -> float:
-        return self.environments.by_pool[self.environments.by_slot[slot].pool].setup
+        return self.environments.setup_of(self.environments.pool_of(slot))
 
 
 class MinFamily(IndexedEviction):
     def rank(self, slot: int) -> float:
-        pool = self.environments.by_slot[slot].pool
-        return self.taken[pool] - self.environments.by_pool[pool].alive
+        pool = self.environments.pool_of(slot)
+        return self.taken[pool] - self.environments.count_alive(pool)
 
     def cost(self, slot: int) -> float:
         return 1 if self.rank(slot) == -1 else 0
@@ -53,8 +53,8 @@ class GreedyDual(RankedEviction):
 
     def assigned(self, task: int) -> None:
         pool = self.tasks.row[task].pool
-        number = self.environments.by_slot[self.tasks.row[task].slot].number
-        if number >= self.environments_seen and self.environments.by_pool[pool].alive == 1:
+        number = self.environments.number_of(self.tasks.row[task].slot)
+        if number >= self.environments_seen and self.environments.count_alive(pool) == 1:
             self.calls[pool] = 0  # the count starts again once a pool has lost all its environments
         self.environments_seen = self.environments.created
         self.calls[pool] += 1
@@ -64,11 +64,10 @@ class GreedyDual(RankedEviction):
         self.clock_at_use[slot] = self.clock
 
     def rank(self, slot: int) -> float:
-        pool = self.environments.by_slot[slot].pool
-        return (
-            self.clock_at_use[slot]
-            + 1.0 * self.calls[pool] * self.environments.by_pool[pool].setup / self.environments.by_pool[pool].memory
-        )
+        pool = self.environments.pool_of(slot)
+        return self.clock_at_use[slot] + 1.0 * self.calls[pool] * self.environments.setup_of(
+            pool
+        ) / self.environments.memory_of(pool)
 
     def cost(self, slot: int) -> float:
         return max(self.rank(slot) - self.clock, 0.0)

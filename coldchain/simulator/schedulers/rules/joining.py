@@ -47,7 +47,7 @@ class JustInTime(Start):
         self.reads_ahead = True
 
     def time_to_join(self, task: int) -> int:
-        return self.knowledge.release(task) - self.environments.by_pool[self.tasks.row[task].pool].setup
+        return self.knowledge.release(task) - self.environments.setup_of(self.tasks.row[task].pool)
 
 
 class Ahead(JustInTime):
@@ -60,7 +60,7 @@ class Ahead(JustInTime):
     def time_to_join(self, task: int) -> int:
         if not self.placer.forecast.is_reliable():
             return self.tasks.row[task].release
-        if self.machines.unused.largest >= self.environments.by_pool[self.tasks.row[task].pool].memory:
+        if self.machines.unused.largest >= self.environments.memory_of(self.tasks.row[task].pool):
             return self.knowledge.release(task) - self.lead.of[task]
         return JustInTime.time_to_join(self, task)
 
@@ -70,7 +70,7 @@ class Ahead(JustInTime):
         leads: memoryview = blank(tasks.count, np.int64)
         for position in range(tasks.count - 1, -1, -1):
             task = tasks.graph.order[position]
-            lead = self.environments.by_pool[tasks.pool[task]].setup
+            lead = self.environments.setup_of(tasks.pool[task])
             for edge in range(tasks.graph.child_start[task], tasks.graph.child_start[task + 1]):
                 if not self.knowledge.is_behind_choice(tasks.children[edge]):
                     lead = max(lead, leads[tasks.children[edge]] - self.knowledge.told.of[task] - tasks.overhead)
@@ -93,7 +93,7 @@ class Sparing(Ahead):
         if self.last_end[pool]:
             self.mean_gap[pool] += (now - self.last_end[pool] - self.mean_gap[pool]) * _WEIGHT
         else:
-            self.mean_gap[pool] = _FIRST_GAP * self.environments.by_pool[pool].setup
+            self.mean_gap[pool] = _FIRST_GAP * self.environments.setup_of(pool)
         self.last_end[pool] = now
 
     def defers(self, task: int) -> bool:

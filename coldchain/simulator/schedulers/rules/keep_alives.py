@@ -71,7 +71,7 @@ class HistogramKeepAlive(KeepAliveRule):
             self.ended(task)
 
     def lifetime(self, slot: int, after_task: bool) -> int:
-        pool = self.environments.by_slot[slot].pool
+        pool = self.environments.pool_of(slot)
         self.prewarm_after = NEVER
         if not self._has_pattern(pool):
             return self.bins * self.bin_width

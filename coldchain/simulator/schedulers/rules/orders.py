@@ -152,7 +152,7 @@ class Payoff(SmallestWork):
         self.tasks_seen = self.duration_seen = 0.0
 
     def work_of(self, task: int) -> int:
-        return self.knowledge.duration(task) + self.environments.by_pool[self.tasks.row[task].pool].setup
+        return self.knowledge.duration(task) + self.environments.setup_of(self.tasks.row[task].pool)
 
     def revealed(self, task: int, first: int) -> None:
         SmallestWork.revealed(self, task, first)
@@ -181,7 +181,7 @@ class Payoff(SmallestWork):
         penalty = 0.0
         if not warm:
             sharers = max(self.demand[pool] * root, 1.0)
-            penalty = 0.25 * self.environments.by_pool[pool].setup / sharers * self.tasks_seen / self.duration_seen
-            if self.environments.by_pool[pool].alive:
+            penalty = 0.25 * self.environments.setup_of(pool) / sharers * self.tasks_seen / self.duration_seen
+            if self.environments.count_alive(pool):
                 penalty *= 10  # a second environment is seldom worth its setup while memory is short
         return int(min(1000 * root * (1 + penalty), 4e18))

@@ -34,15 +34,15 @@ class Orion(ScalerRule):
         for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
             pool = tasks.row[tasks.job_tasks[position]].pool
             if tasks.row[tasks.job_tasks[position]].unended_parents == 0 and environments.vacancy(pool) < 0:
-                delay = max(delay, environments.by_pool[pool].setup)
+                delay = max(delay, environments.setup_of(pool))
         for position in range(tasks.job_start[job], tasks.job_start[job + 1]):
             task = tasks.job_tasks[position]
             if tasks.row[task].unended_parents and self.knowledge.is_seen(task):
-                lead = self.offset.of[task] + delay - environments.by_pool[tasks.row[task].pool].setup
+                lead = self.offset.of[task] + delay - environments.setup_of(tasks.row[task].pool)
                 self.due.push(tasks.now + max(lead, 0), task)
 
     def revealed(self, task: int, first: int) -> None:
-        lead = self.offset.of[task] - self.offset.of[first] - self.environments.by_pool[self.tasks.row[task].pool].setup
+        lead = self.offset.of[task] - self.offset.of[first] - self.environments.setup_of(self.tasks.row[task].pool)
         if task != first:
             self.due.push(self.tasks.now + max(lead, 0), task)
 
@@ -65,7 +65,7 @@ class Orion(ScalerRule):
         self.is_expected.of[task] = 1
         self.expected[pool] += 1
         wanted = self.expected[pool] + self.cluster.loads.by_pool[pool]
-        if (wanted - 1) // self.environments.by_pool[pool].concurrency >= self.environments.by_pool[pool].alive:
+        if (wanted - 1) // self.environments.concurrency_of(pool) >= self.environments.count_alive(pool):
             self.placer.start(pool, -1, False)
 
     def find_offsets(self) -> Ints:

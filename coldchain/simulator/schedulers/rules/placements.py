@@ -22,7 +22,7 @@ class FirstFit(PlacementRule):
     traits = Traits()
 
     def choose(self, pool: int) -> int:
-        return self.machines.unused.first_with(self.environments.by_pool[pool].memory)
+        return self.machines.unused.first_with(self.environments.memory_of(pool))
 
 
 class ScoredPlacement(PlacementRule):
@@ -57,7 +57,7 @@ class ScoredPlacement(PlacementRule):
             self._refile(machine)
             machine = self.machines.changed_before(machine, self.seen)
         self.seen = self.machines.changes
-        return self.bests.nodes[self.bests.least(-self.environments.by_pool[pool].memory)].tie
+        return self.bests.nodes[self.bests.least(-self.environments.memory_of(pool))].tie
 
     def _refile(self, machine: int) -> None:
         old, new = self.heap_of[machine], self._largest_that_fits(self.machines.unused.of(machine))
@@ -90,6 +90,8 @@ class ScoredPlacement(PlacementRule):
 
 class LeastLoaded(ScoredPlacement):
     """The least memory in busy environments."""
+
+    traits = Traits(needs_machines=True, spreads=True)
 
     def score(self, machine: int) -> int:
         return self.machines.capacity[machine] - self.machines.room.of(machine)

@@ -22,7 +22,7 @@ class LoadAwareRouter(RouterRule):
     Of equals, a warm one wins, and then the lowest number.
     """
 
-    traits = Traits(steers=True, needs_machines=True, routes_by_load=True)
+    traits = Traits(steers=True, needs_machines=True, routes_by_load=True, spreads=True)
 
     def prepare(self) -> None:
         RouterRule.prepare(self)
@@ -34,7 +34,7 @@ class LoadAwareRouter(RouterRule):
         self.standings.fill(view(np.full(self.machines.count, _UNLOADED), np.int64))
 
     def assigned(self, task: int) -> None:
-        machine = self.environments.by_slot[self.tasks.row[task].slot].machine
+        machine = self.environments.machine_of(self.tasks.row[task].slot)
         change = self.standing(machine) - self.standings.of(machine)
         if change:
             self.standings.add(machine, change)
@@ -58,7 +58,7 @@ class LoadAwareRouter(RouterRule):
         return self.standings.of(machine)
 
     def site_for(self, task: int) -> int:
-        return self.best_with(self.machines.room, self.environments.by_pool[self.tasks.row[task].pool].memory)
+        return self.best_with(self.machines.room, self.environments.memory_of(self.tasks.row[task].pool))
 
     def best_with(self, space: MemoryIndex, need: int) -> int:
         """The best standing among machines with that much space. At least one has it."""
@@ -77,7 +77,7 @@ class LoadAwareRouter(RouterRule):
         for _ in range(_MOST_LOOKED_AT):
             if slot < 0:
                 break
-            self.weigh(task, self.environments.by_slot[slot].machine, True)
+            self.weigh(task, self.environments.machine_of(slot), True)
             slot = self.environments.other_vacancy(pool, slot)
         if self.placer.may_create(pool):
             self.weigh(task, self.site_for(task), False)
@@ -133,9 +133,9 @@ class BoundedHashing(LoadAwareRouter):
 
     def site_for(self, task: int) -> int:
         pool = self.tasks.row[task].pool
-        machine = self._first_within(self.home[pool], self.environments.by_pool[pool].memory)
+        machine = self._first_within(self.home[pool], self.environments.memory_of(pool))
         if machine < 0:
-            machine = self._first_within(0, self.environments.by_pool[pool].memory)
+            machine = self._first_within(0, self.environments.memory_of(pool))
         return machine if machine >= 0 else LoadAwareRouter.site_for(self, task)
 
     def _first_within(self, machine: int, need: int) -> int:
@@ -156,7 +156,7 @@ class Quickest(LoadAwareRouter):
     On a platform where all machines would do alike, it follows the usual steps.
     """
 
-    traits = Traits(steers=True)
+    traits = Traits(steers=True, spreads=True)
 
     def prepare(self) -> None:
         LoadAwareRouter.prepare(self)
@@ -186,13 +186,13 @@ class Quickest(LoadAwareRouter):
             work *= (1 + 2 * crowding) / cluster.processors.speed[machine]
         time = work + (cluster.runner.fetch_time(task, machine) if cluster.runner.transfers else 0)
         if not is_warm:
-            time += self.environments.by_pool[self.tasks.row[task].pool].setup / cluster.setups.pace(machine, 1)
+            time += self.environments.setup_of(self.tasks.row[task].pool) / cluster.setups.pace(machine, 1)
         return -time * (1 + 0.01 * cluster.loads.core_load(machine, 0))  # of near equals, the less loaded
 
     def site_for(self, task: int) -> int:
         if not self.has_choice:
             return -1
-        tasks, need = self.tasks, self.environments.by_pool[self.tasks.row[task].pool].memory
+        tasks, need = self.tasks, self.environments.memory_of(self.tasks.row[task].pool)
         space = self.machines.unused if self.machines.unused.largest >= need else self.machines.room
         best = self.best_with(space, need)
         if self.cluster.setups.has_lanes:  # a quicker setup can be worth an eviction too
@@ -236,7 +236,7 @@ class Quickest(LoadAwareRouter):
 class RoundRobin(RouterRule):
     """Each task in turn goes to the next machine that is up, and waits for that one."""
 
-    traits = Traits(steers=True, needs_machines=True, binds=True)
+    traits = Traits(steers=True, needs_machines=True, binds=True, spreads=True)
 
     def reset(self) -> None:
         self.last = -1
@@ -281,7 +281,7 @@ class NearInputs(RouterRule):
         return self.placer.on_machine(best, pool) if best >= 0 else self.placer.find_or_create(pool)
 
     def _can_take(self, machine: int, pool: int) -> bool:
-        has_room = self.machines.room.of(machine) >= self.environments.by_pool[pool].memory
+        has_room = self.machines.room.of(machine) >= self.environments.memory_of(pool)
         return self.cluster.loads.core_load(machine, 0) < 1 and (
             (has_room and self.placer.may_create(pool)) or self.environments.vacancy_on(machine, pool) >= 0
         )

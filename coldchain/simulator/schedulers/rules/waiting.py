@@ -17,7 +17,7 @@ class WaitingRule(ActingRule):
 
     def reset(self) -> None:
         for pool in range(self.tasks.pools if self.waits else 0):
-            self.placer.forecast.longest_wait[pool] = self.longest_wait(self.environments.by_pool[pool].setup)
+            self.placer.forecast.longest_wait[pool] = self.longest_wait(self.environments.setup_of(pool))
 
     def longest_wait(self, setup: int) -> int:
         """For a full environment, where a new one would take that long."""
@@ -85,15 +85,15 @@ class Hedge(Patient):
         self.prewarmed(self.tasks.row[task].slot)
 
     def prewarmed(self, slot: int) -> None:
-        self.starting[self.environments.by_slot[slot].pool] -= self.is_starting[slot]
+        self.starting[self.environments.pool_of(slot)] -= self.is_starting[slot]
         self.is_starting[slot] = False
 
     def keeps(self, task: int, router: RouterRule) -> bool:
         pool = self.tasks.row[task].pool
-        if self.environments.by_pool[pool].concurrency > 1 or self.environments.by_pool[pool].setup == 0:
+        if self.environments.concurrency_of(pool) > 1 or self.environments.setup_of(pool) == 0:
             return False
         if self.starting[pool] <= self.lines.length[pool]:
-            if not (self.environments.by_pool[pool].alive and self._can_afford(task, pool)):
+            if not (self.environments.count_alive(pool) and self._can_afford(task, pool)):
                 return False
             slot = self.placer.start(pool, router.site_for(task), True)
             if slot < 0:
@@ -105,11 +105,11 @@ class Hedge(Patient):
         return True
 
     def taker_of(self, slot: int) -> int:
-        pool = self.environments.by_slot[slot].pool
+        pool = self.environments.pool_of(slot)
         return self.lines.leave(pool) if self.lines.length[pool] and self.environments.has_place(slot) else -1
 
     def loser_of(self, slot: int) -> int:
-        pool = self.environments.by_slot[slot].pool
+        pool = self.environments.pool_of(slot)
         self.prewarmed(slot)
         if self.lines.length[pool] <= self.starting[pool]:
             return -1
@@ -118,7 +118,7 @@ class Hedge(Patient):
         return task
 
     def _memory_of(self, task: int) -> int:
-        return self.environments.by_pool[self.tasks.row[task].pool].memory
+        return self.environments.memory_of(self.tasks.row[task].pool)
 
     def _can_afford(self, task: int, pool: int) -> bool:
         """A quarter of the memory must be left, were every task that has arrived to get an environment.
@@ -131,4 +131,4 @@ class Hedge(Patient):
             return False
         if machines.unused.largest >= need and machines.unused.total - need >= quarter:
             return True
-        return 10.0 * self.knowledge.duration(task) > self.environments.by_pool[pool].setup
+        return 10.0 * self.knowledge.duration(task) > self.environments.setup_of(pool)
