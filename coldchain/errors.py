@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import inspect
 import lzma
 import tarfile
 import warnings
@@ -9,10 +10,11 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Self, TypeVar
 from xml.etree.ElementTree import ParseError
 
 Choice = TypeVar("Choice")
+_OUR_PACKAGES = ("coldchain", "generators", "pipeline", "trace_adapters")
 # PyArrow reports bad bytes as OSError without an errno, or as its own kinds of the first three.
 _PARSER_ERRORS = (
     ValueError,
@@ -41,6 +43,8 @@ class NoRoomError(ColdchainError):
 class ColdchainWarning(UserWarning):
     """The result stands, but may not mean what the user thinks."""
 
+    topic = ""  # shared by warnings that say the same with other figures
+
 
 class RareTailWarning(ColdchainWarning):
     """There are too few jobs for p99.9, which matters only to those who read it."""
@@ -50,8 +54,32 @@ class ShortSetupWarning(ColdchainWarning):
     """Setups are too short to matter, which is no fault in a replay of what was measured."""
 
 
-def warn(message: str, kind: type[ColdchainWarning] = ColdchainWarning) -> None:
-    warnings.warn(message, kind, stacklevel=3)
+class Caveat(str):
+    """Its text, with a `kind` for code to go by."""
+
+    kind: str
+
+    def __new__(cls, kind: str, text: str) -> Self:
+        caveat = super().__new__(cls, text)
+        caveat.kind = kind
+        return caveat
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return Caveat, (self.kind, str(self))
+
+
+def warn(message: str, kind: type[ColdchainWarning] = ColdchainWarning, *, topic: str = "") -> None:
+    warning = kind(str(message))
+    warning.topic = message.kind if isinstance(message, Caveat) else topic or message
+    warnings.warn(warning, stacklevel=_depth_of_caller())
+
+
+def _depth_of_caller() -> int:
+    """So that a warning points at the user's line, and not at ours."""
+    frame, depth = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _OUR_PACKAGES:
+        frame, depth = frame.f_back, depth + 1
+    return depth
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> ColdchainError:

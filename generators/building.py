@@ -198,7 +198,7 @@ class _Builder:
             "shapes_from_hash": shapes_from and shapes_from.facts.hash,
             "versions": library_versions(),
             **({"workflow": self.workflow.describe()} if self.workflow else {}),
-            **({"doubts": list(dict.fromkeys(self.doubts))} if self.doubts else {}),
+            **({"doubts": list(dict.fromkeys(map(str, self.doubts)))} if self.doubts else {}),
             **noted,
         }
         credit = [source.facts.credit for source in (profile, shapes_from) if source]
@@ -260,6 +260,7 @@ def _warn_if_setup_cannot_matter(columns: Columns) -> None:
             f"({format_time(duration, MICROSECONDS)}), so cold starts cannot matter. "
             "To study functions, rescale with --median-duration 500ms.",
             ShortSetupWarning,
+            topic="short setups",
         )
 
 

@@ -106,5 +106,6 @@ def _warn_if_unlike(table: pd.DataFrame, weights: Floats, kinds: Ints) -> None:
     if abs(ratio - 1) > MEAN_TOLERANCE:
         warn(
             f"These {len(kinds):,} families are a sample of the functions, not of the calls: their mean duration is "
-            f"{ratio:.2f}× the trace's. `inspect --against` shows how else they differ."
+            f"{ratio:.2f}× the trace's. `inspect --against` shows how else they differ.",
+            topic="unlike sample",
         )

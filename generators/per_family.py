@@ -66,7 +66,7 @@ class PerFamily(DraftSeries):
         if jobs == 0:
             raise ColdchainError("None of these families is called within the span. Give a longer one.")
         if recipe.tasks:
-            warn(f"The span holds only {recipe.tasks - left:,} tasks.")
+            warn(f"The span holds only {recipe.tasks - left:,} tasks.", topic="short span")
 
     def _pick(self, entries: Ints, rng: np.random.Generator) -> Ints:
         if len(self._source.sizes) == 1:
@@ -99,7 +99,10 @@ def beginners(source: JobSource, catalogue: Catalogue, warns: bool = True) -> In
         return callers
     idle = len(np.setdiff1d(callers, named))
     if warns and idle:
-        warn(f"{idle:,} of {len(callers):,} families are first in none of the graphs, so they begin no job.")
+        warn(
+            f"{idle:,} of {len(callers):,} families are first in none of the graphs, so they begin no job.",
+            topic="idle families",
+        )
     return np.unique(named)
 
 

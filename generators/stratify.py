@@ -36,7 +36,10 @@ def representatives(table: pd.DataFrame, weights: Floats, count: int) -> tuple[I
         )
     ratio = means[0, chosen] @ shares / shares.sum()
     if abs(ratio - 1) > MEAN_TOLERANCE:
-        warn(f"With only {count} families, the mean duration is {ratio:.2f}× the trace's. Use more families.")
+        warn(
+            f"With only {count} families, the mean duration is {ratio:.2f}× the trace's. Use more families.",
+            topic="few families",
+        )
     order = np.argsort(chosen)
     return chosen[order], shares[order]
 

@@ -149,6 +149,8 @@ def _against(subject: Instance | Profile, path: str, against: str) -> Descriptio
     noisy = ", ".join(table["field"][table["verdict"] == "noisy"])
     if noisy:
         finding += f" Too few to tell a difference from chance: {noisy}."
+    if (~invented).any() and _bounds_stages(subject):
+        finding += " --stage-width gives small jobs more weight than the trace does, which moves these."
     if invented.any():
         finding += f" Synthesized, and unlike the trace: {', '.join(far['field'][invented])}."
     shown = table.assign(ks=table["ks"].map(lambda ks: "–" if np.isnan(ks) else f"{ks:.3f}")).drop(columns="note")
@@ -160,6 +162,10 @@ def _against(subject: Instance | Profile, path: str, against: str) -> Descriptio
         "Distance from the trace (values are medians, with rescaling undone)", table, shown
     )
     return description
+
+
+def _bounds_stages(subject: Instance | Profile) -> bool:
+    return isinstance(subject, Instance) and "stage_width" in ((subject.header.recipe or {}).get("options") or {})
 
 
 def _observed(profile: Profile, path: str, by: str | None, every: str | None, blame: str | None) -> Description:

@@ -80,4 +80,7 @@ def _warn_of_thin_rows(tables: Tables) -> None:
         counts = (tables[name][column] * (1 - tables[name]["failed"])).round().to_numpy()
         thin = ((counts > 0) & (counts < needed)).mean() if len(counts) else 0
         if thin:
-            warn(f"{max(thin, 0.01):.0%} of the {what} have under {needed:,} latencies, too few to trust their p99.")
+            warn(
+                f"{max(thin, 0.01):.0%} of the {what} have under {needed:,} latencies, too few to trust their p99.",
+                topic=f"thin {what}",
+            )

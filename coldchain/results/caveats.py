@@ -1,13 +1,13 @@
 """When results do not mean what they seem to."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coldchain.arrays import NEVER
-from coldchain.errors import RareTailWarning, warn
+from coldchain.errors import Caveat, RareTailWarning, warn
 from coldchain.instance.census import Census
 from coldchain.instance.columns import WAITING, Columns
 from coldchain.instance.parquet_form import Header
@@ -26,20 +26,12 @@ _LONGEST_CALLS = {
     "aws-lambda": (15 * MINUTE, "15 min, Lambda's longest timeout"),
     "knative": (5 * MINUTE, "5 min, Knative's default timeout"),
 }
-
-
-class Caveat(str):
-    """Its text, with a `kind` for code to go by."""
-
-    kind: str
-
-    def __new__(cls, kind: str, text: str) -> Self:
-        caveat = super().__new__(cls, text)
-        caveat.kind = kind
-        return caveat
-
-    def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        return Caveat, (self.kind, str(self))
+_CAUSES = {
+    "refused": "were refused: see the platform's limit, maximum, scale_burst, max_wait and max_queue",
+    "timeout": "ran past the platform's timeout",
+    "error": "ended in an error",
+    "lost": "were lost with their machine",
+}
 
 
 def caveats(results: pa.Table, case: tuple[str, ...] = ("policy",), shown: Iterable[str] = ()) -> list[Caveat]:
@@ -65,9 +57,17 @@ def _failures(results: pa.Table) -> list[Caveat]:
     most = pc.max(results["failed"]).as_py() if "failed" in results.column_names else None
     if not most:
         return []
-    policy = results["policy"][pc.index(results["failed"], most).as_py()].as_py()
-    share = f"{'Up to ' if results.num_rows > 1 else ''}{format_share(most)} of the jobs failed (under {policy})"
-    return [Caveat("failed", f"{share}. Latencies are only of those that ended well, so read them beside `failed`.")]
+    worst = results.slice(pc.index(results["failed"], most).as_py(), 1).to_pylist()[0]
+    share = f"{'Up to ' if results.num_rows > 1 else ''}{format_share(most)} of the jobs failed"
+    text = f"{share} (under {worst['policy']}). Latencies are only of those that ended well. {why_calls_failed(worst)}"
+    return [Caveat("failed", text.strip())]
+
+
+def why_calls_failed(row: Mapping[str, Any]) -> str:
+    """The commonest way, with the platform's keys that govern it."""
+    counts = {outcome: row.get(f"attempts_{outcome}") or 0 for outcome in _CAUSES}
+    commonest = max(counts, key=counts.__getitem__)
+    return f"Failed calls most often {_CAUSES[commonest]}." if counts[commonest] else ""
 
 
 def too_few_jobs(jobs: int | None, figures: Sequence[str]) -> list[Caveat]:
@@ -116,7 +116,7 @@ def _unsettled(results: pa.Table, case: tuple[str, ...]) -> Iterator[Caveat]:
             "unsettled",
             ~saturated & (cases["effective_jobs"] < _SETTLED),
             "Too short a run to settle{}: waits are so correlated that means and intervals cannot be trusted. "
-            "Use more jobs, or leave out a warm-up.",
+            "Use more jobs, or leave out a warm-up. If the load has a spike, look at the timeline (--every).",
         ),
     ):
         if flagged.any():
@@ -153,7 +153,8 @@ def warn_of_workload(header: Header, platform: ResolvedPlatform) -> None:
     if pace and not platform.can_contend:
         warn(
             f"This workload has {pace}× the load that its trace was measured at, but nothing contends on this "
-            "platform, so its latency cannot rise as a real one's may. Give it machines, cores or a maximum."
+            "platform, so its latency cannot rise as a real one's may. Give it machines, cores or a maximum.",
+            topic="unmeasured pace",
         )
 
 
@@ -172,7 +173,8 @@ def warn_of_unmeasured_load(census: Census, platform: ResolvedPlatform) -> None:
         warn(
             f"This workload has {rate:,.3g} calls a second, and the platform was fitted at up to {fitted_rate:,.3g}. "
             "Nothing contends on it, so its latency cannot rise as the real one's may. Calibrate it on a busier log, "
-            "or give it machines, cores or a limit."
+            "or give it machines, cores or a limit.",
+            topic="unmeasured load",
         )
 
 
@@ -182,7 +184,10 @@ def warn_of_service_limits(platform: ResolvedPlatform, row: dict[str, Any]) -> N
         return
     advice = "Lambda would refuse calls, and this run did not. Use the platform aws-lambda-limits."
     if platform.limit == NEVER and (row["peak_in_flight"] or 0) > _LAMBDA_LIMIT:
-        warn(f"{row['peak_in_flight']:,} calls ran at once, past an account's limit of {_LAMBDA_LIMIT:,}. {advice}")
+        warn(
+            f"{row['peak_in_flight']:,} calls ran at once, past an account's limit of {_LAMBDA_LIMIT:,}. {advice}",
+            topic="account limit",
+        )
     if not platform.can_refuse and platform.maximum.min() < NEVER and (row.get("mean_queueing") or 0) >= 1:
         warn(f"Calls waited at a function's maximum, which is its reserved concurrency. {advice}")
 

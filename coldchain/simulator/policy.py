@@ -178,6 +178,10 @@ class Policy:
         return list(chosen.values()) or [DEFAULTS["order"]]
 
     @property
+    def has_own_rules(self) -> bool:
+        return not all(isinstance(part, str) for part in self.parts.values())
+
+    @property
     def is_autoscaled(self) -> bool:
         return self.traits.autoscales
 
@@ -210,9 +214,14 @@ def as_policies(policies: Any, folder: Path = Path()) -> list[Policy]:
     return list(found.values())
 
 
+def is_unnamed(policies: object) -> bool:
+    """Whether the user left the choice to us."""
+    return isinstance(policies, _DefaultName | _DefaultNames)
+
+
 def policies_for(platform: Platform, policies: Any) -> list[Policy]:
     """Those that the user named. If none: the platform's own, or else the defaults that have a meaning on it."""
-    if not isinstance(policies, _DefaultName | _DefaultNames):
+    if not is_unnamed(policies):
         return as_policies(policies)
     if "policy" in platform.keys:
         with blaming(f"The policy of {platform.name}"):
@@ -220,6 +229,11 @@ def policies_for(platform: Platform, policies: Any) -> list[Policy]:
     return [
         policy for policy in as_policies(policies) if platform.keys.get("machines") or not policy.traits.needs_machines
     ]
+
+
+def spreads(name: str) -> bool:
+    """Whether a built-in part of the policy of that name does."""
+    return any(_TRAITS[part].spreads for part in _ALIASES.get(name, name).split("+") if part in _TRAITS)
 
 
 def require_applicable(policy: Policy, has_machines: bool, time_unit: str) -> None:

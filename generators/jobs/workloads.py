@@ -93,4 +93,4 @@ class JobsAtOwnTimes(DraftSeries):
         if draw.jobs == 0:
             raise ColdchainError("None of these families is called within the span. Give a longer one.")
         if recipe.tasks:
-            warn(f"The span holds only {draw.tasks:,} tasks.")
+            warn(f"The span holds only {draw.tasks:,} tasks.", topic="short span")

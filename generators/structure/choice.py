@@ -84,7 +84,10 @@ def _from_trace(recipe: Recipe, catalogue: Catalogue, shapes_from: Profile | Non
         raise ColdchainError("The shape `trace` comes with its own families, so it takes no count of them.")
     share = profile.facts.findings.get("share_of_runs_in_workflows", 1)
     if share < 0.5:
-        warn(f"The workflows' families make only {share:.1%} of the trace's runs, so they are not typical of it.")
+        warn(
+            f"The workflows' families make only {share:.1%} of the trace's runs, so they are not typical of it.",
+            topic="untypical workflows",
+        )
     if recipe.shared is not None or (recipe.popularity and len(shape_mix(recipe)) == 1):
         raise ColdchainError("The shape `trace` comes with its own families, so it takes no popularity or shared.")
     return mined_workflows(profile, catalogue.names, keeps_strangers=False)

@@ -70,7 +70,7 @@ def draw_arrivals(
     times = _of_the_trace(recipe, profile).draw(jobs, recipe.span is not None, rng) if replayed is None else replayed
     known = profile.facts.totals["jobs"]
     if replayed is None and jobs > known:
-        warn(f"The trace has {known:,} arrivals, so its pattern repeats to give {jobs:,}.")
+        warn(f"The trace has {known:,} arrivals, so its pattern repeats to give {jobs:,}.", topic="repeated arrivals")
     if times.max() == 0 and jobs > 1 and rate:
         raise ColdchainError(
             "These jobs all arrived at once, so they have no pattern to pace. Choose poisson arrivals."
@@ -100,7 +100,10 @@ def _rate(recipe: Recipe, header: Header, job_area: Floats) -> float | None:
     """Jobs per unit of time."""
     if recipe.load and recipe.machines and recipe.capacity:
         if recipe.load > 2:
-            warn(f"A load of {recipe.load:g} is {recipe.load:g} times what the cluster can serve. Half of it is 0.5.")
+            warn(
+                f"A load of {recipe.load:g} is {recipe.load:g} times what the cluster can serve. Half of it is 0.5.",
+                topic="load above 1",
+            )
         capacity = MEMORY.parse(recipe.capacity, header.memory_unit, "capacity")
         rate = float(recipe.load * recipe.machines * capacity / job_area.mean())
     elif recipe.rate is not None:

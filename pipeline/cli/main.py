@@ -34,6 +34,8 @@ def _with_bare_switches(parameters: list[Any]) -> list[Any]:
 app = typer.Typer(
     cls=_Group,
     help="Build serverless workloads from traces, and replay them under schedulers. Start with: coldchain demo",
+    epilog="Our words: an instance is a workload, a family is a function, an environment is a container, "
+    "and a setup is the time that a cold start takes.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

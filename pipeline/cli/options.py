@@ -45,7 +45,11 @@ class RunFlags(Strict):
     ] = ()
     keep_alive: Annotated[str | None, Help("Remove an environment idle this long, like 10min.", metavar="T")] = None
     knowledge: Annotated[
-        str | None, Help("What policies know of durations: exact (default), family-mean, noisy:SIGMA or column:NAME.")
+        str | None,
+        Help(
+            "What policies know of durations: exact (default), family-mean, noisy:SIGMA or column:NAME. "
+            "Add +hidden-branches to hide which way a Choice will go."
+        ),
     ] = None
     warmup: Annotated[float | None, Help("Leave this share of the first jobs out, like 0.1.")] = None
     slo: Annotated[str | None, Help("Count the jobs that take longer than this, like 2s.", metavar="T")] = None

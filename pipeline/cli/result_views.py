@@ -16,7 +16,7 @@ from coldchain.results.breakdown import Breakdown
 from coldchain.results.caveats import too_few_jobs
 from coldchain.results.metrics import ATTEMPT_COUNTS
 from coldchain.results.requirements import Requirement, unmet
-from coldchain.simulator.policy import DEFAULT_POLICIES, policies_for
+from coldchain.simulator.policy import DEFAULT_POLICIES, policies_for, spreads
 from coldchain.simulator.runs.assembly import COMPILED
 from coldchain.units import ABSTRACT, format_memory, format_time
 from pipeline.cli.terminal import fail_if_any, records, say, show_json, show_table
@@ -24,7 +24,6 @@ from pipeline.reports.readable import MONTHLY, readable, shown_details
 from pipeline.studies.statistics import TAIL_FIGURES
 
 _ENGINE = "compiled" if COMPILED else "interpreted"
-_SPREADS = re.compile("least-loaded|round-robin|hermod|bounded-hash|quickest|steady|^ow|^openwhisk")
 
 
 def check_requirements(require: list[str] | None, simulation: dict[str, Any]) -> None:
@@ -168,7 +167,7 @@ def _advice(results: pd.DataFrame) -> list[str]:
             lines.append("Per 30 days is for these arrivals, repeated without a break.")
     lines += _recommendation(results)
     is_crowded = (results["mean_contention"] > results["mean"] / 3) & (results["machines"].fillna(0) > 1)
-    packing = [name for name in results["policy"][is_crowded] if not _SPREADS.search(name)]
+    packing = [name for name in results["policy"][is_crowded] if not spreads(name)]
     if packing:
         lines.append(
             f"Under {packing[0]}, over a third of the latency is a wait for cores. It fills machines by memory alone, "

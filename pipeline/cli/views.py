@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pipeline.studies.study import Study
 
 _MOST_ROWS, _MOST_POLICIES = 60, 10
+_PLAIN = {"setup": "setup (how long a cold start takes)", "parents": "parents (the DAGs' edges)"}
 
 
 def show_ingested(profile: "Profile", as_json: bool) -> None:
@@ -47,9 +48,9 @@ def _show_origins(instance: Workload) -> None:
     made_up = [name for name, origin in origins.items() if origin == "synthesized"]
     made_up = [name for name in made_up if name != "parents" or instance.census.edges]
     if made_up and instance.time_unit != ABSTRACT:
-        say(f"Made up, not taken from the trace: {', '.join(made_up)}.")
+        say(f"Made up, not taken from the trace: {', '.join(_PLAIN.get(name, name) for name in made_up)}.")
         if "setup" in made_up and "setup" not in options:
-            say("Setups are those of other people's functions, unless you give --setup or a platform sets its own.")
+            say("Cold starts take as long as other people's, unless you give --setup or a platform sets its own.")
     notice = "" if instance.time_unit == ABSTRACT else _how_drawn(options, "parents" in made_up, instance)
     if notice:
         say(notice)
@@ -59,7 +60,10 @@ def _how_drawn(options: dict[str, Any], is_made_up: bool, instance: Workload) ->
     if options.get("replay") or options.get("workflow"):
         return ""
     if options.get("draw") == "jobs":
-        notice = "The jobs' structure is made up. With no shape or stage-width, they are like the trace's own."
+        notice = (
+            "The jobs' structure is made up. With no shape or stage-width they are like the trace's own, "
+            "which in Google's traces have no edges."
+        )
         return notice if is_made_up else ""
     if len(instance) == instance.jobs:
         return ""

@@ -167,7 +167,7 @@ def _column(results: pd.DataFrame, name: str) -> tuple[str, Callable[[Any], str]
         size, unit = (1, "") if memory_unit == ABSTRACT else (1024, " GiB")
         return title, lambda value: format_number(value / size) + unit
     if figure == "start" and _are_details(results):
-        return title, partial(_setting, time_unit)
+        return title, _in_one_unit(results[name], time_unit)
     if figure == "idle_memory_time":
         with_unit, scale = idle_memory_axis(time_unit, memory_unit)
         return title.replace("idle memory time", with_unit), lambda value: format_number(value / scale)
@@ -179,6 +179,16 @@ def _column(results: pd.DataFrame, name: str) -> tuple[str, Callable[[Any], str]
         **dict.fromkeys(("keep_alive", "keep_alive_setting", "slo"), partial(_setting, time_unit)),
     }
     return title, shows.get(figure, _plain)
+
+
+def _in_one_unit(times: "pd.Series[int]", unit: str) -> Callable[[Any], str]:
+    """Such as 30s, 60s, 90s, where each alone would give 30s, 1min, 90s."""
+    step = math.gcd(*map(int, times))
+    if not step:
+        return partial(_setting, unit)
+    label = exact_time(step, unit)
+    suffix = label.lstrip("0123456789")
+    return lambda time: f"{int(time) // step * int(label.removesuffix(suffix))}{suffix}"
 
 
 def _setting(unit: str, time: Any) -> str:

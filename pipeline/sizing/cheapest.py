@@ -69,7 +69,11 @@ class Question:
 
         warn_of_caveats(to_table(after.rows))
         if found is None:
-            advice = " Too many jobs are slow even with no cold start." if search.is_slow_even_when_warm() else ""
+            advice = ""
+            if after.mean("failed"):
+                advice = " A job that fails counts as too slow, and this search leaves limits and timeouts as they are."
+            elif search.is_slow_even_when_warm():
+                advice = " Too many jobs are slow even with no cold start."
             warn(f"Under {policy.name} nothing meets the target on every seed. The closest is shown.{advice}")
         elif not is_confirmed:
             warn(f"Under {policy.name} it misses the target on fresh seeds. Search more --seeds, or a longer run.")

@@ -15,7 +15,7 @@ from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.platform.writing import write_platform
 from coldchain.profile.model import ProfileLike, as_profile
 from coldchain.results.caveats import warn_of_unmeasured_load
-from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, policies_for
+from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, is_unnamed, policies_for
 from coldchain.simulator.setting import Setting, chosen_platform
 from coldchain.simulator.simulation import Policies, open_workload
 from coldchain.units import Amount
@@ -100,7 +100,7 @@ def size(
         keep_alives if keep_alive is None else [keep_alive],
         limits.require_count("seeds", _USUAL_SEEDS if seeds is None else seeds, _MOST_SEEDS),
     )
-    answers = question.answers(policies_for(base, DEFAULT_POLICY if policies is DEFAULT_POLICIES else policies))
+    answers = question.answers(policies_for(base, DEFAULT_POLICY if is_unnamed(policies) else policies))
     if output is not None:
         _write_best(answers, Path(output))
     return answers

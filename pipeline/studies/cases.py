@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from coldchain.errors import ColdchainError, ColdchainWarning
+from coldchain.errors import ColdchainError, ColdchainWarning, RareTailWarning
 from coldchain.instance.file_stream import stream_file
 from coldchain.instance.model import Instance
 from coldchain.instance.stream import STREAMED_FROM, Stream
@@ -42,7 +42,7 @@ class Batch(NamedTuple):
     """`tables` has `results`, with a row per case and policy, and any details, whose `run` is such a row."""
 
     tables: dict[str, pa.Table]
-    warnings: list[str]
+    warnings: dict[str, str]  # by topic
     schedules: dict[int, Schedule]
 
 
@@ -69,14 +69,17 @@ class CaseRunner:
             outcomes = [
                 outcome for _, cases in groupby(batch, _instance_key) for outcome in self._on_one_instance(list(cases))
             ]
-        notes = [str(warning.message) for warning in caught if warning.category is ColdchainWarning]
+        notes: dict[str, str] = {}
+        for warning in (record.message for record in caught):
+            if isinstance(warning, ColdchainWarning) and not isinstance(warning, RareTailWarning):
+                notes.setdefault(warning.topic or str(warning), str(warning))
         runs = {number: outcome for number, outcome in enumerate(outcomes) if isinstance(outcome, Run)}
         results = self.table(batch, [one.row if isinstance(one, Run) else one for one in outcomes])
         schedules = {number: run.schedule for number, run in runs.items() if run.schedule}
-        return Batch({"results": results, **_details_of(runs)}, list(dict.fromkeys(notes)), schedules)
+        return Batch({"results": results, **_details_of(runs)}, notes, schedules)
 
     def fail(self, batch: list[Case], message: str) -> Batch:
-        return Batch({"results": self.table(batch, [message] * len(batch) * len(self.policies))}, [], {})
+        return Batch({"results": self.table(batch, [message] * len(batch) * len(self.policies))}, {}, {})
 
     def workload(self, case: Case) -> Instance | Stream:
         """A stream where that saves much memory, unless schedules are needed."""

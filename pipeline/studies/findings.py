@@ -189,6 +189,7 @@ class Findings:
             return verdicts.on_shedding(ranking)
         on_policies = verdicts.on_policies(ranking)
         if on_policies:
+            on_policies += verdicts.on_own_policy(ranking, self.study.metadata.get("own_policies", []))
             return on_policies + verdicts.on_failures(statistics.failed_shares(ranking, "failed_share"))
         if statistics.sheds(self.summary, self.metric).any():
             by_failures = Verdicts("failed", False, self.baseline).on_cases(

@@ -26,6 +26,7 @@ def describe(plan: Plan) -> dict[str, Any]:
     asked = zip(TABLES, (measures.by, measures.every, measures.blame), strict=True)
     facts |= {"metric": plan.metric, "maximize": plan.maximizes, "own_metrics": list(measures.metrics)}
     facts |= {"details": [name for name, value in asked if value is not None], "parameters": plan.parameters}
+    facts["own_policies"] = [policy.name for policy in plan.policies if policy.has_own_rules]
     facts["method"] = method_of(plan)
     return facts | {"case_columns": plan.case_columns(), "hash": plan.hash(), "definition": plan.describe()}
 

@@ -1,6 +1,5 @@
 """Runs a study to its end, and reports it."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -116,10 +115,9 @@ def run_plan(plan: Plan, scheduler: str | None, workers: int | None, folder: Stu
                 for run, schedule in schedules.items():
                     folder.save_schedule(first_runs[number] + run, schedule)
                 folder.save(own, number)
-            for note in notes:
-                kind = re.sub(r"[\d.,]+", "", note)[:16]  # the same warning, with each instance's own figures
-                if kind not in noted:
-                    noted.add(kind)
+            for topic, note in notes.items():
+                if topic not in noted:
+                    noted.add(topic)
                     warn(note)
             advance(left[number])
     return _joined(plan, [own or {} for own in tables], first_runs)

@@ -38,7 +38,9 @@ def latency_table(findings: Findings) -> pd.DataFrame:
     ]
     table = case_table(findings, list(dict.fromkeys([*main, *missing, *priced, *findings.study.own_metrics])))
     position = len(findings.varied) + 1 + len(main)
-    table.insert(position, "cold", ["–" if math.isnan(share) else f"{share:.1%}" for share in summary["cold_share"]])
+    table.insert(
+        position, "cold tasks", ["–" if math.isnan(share) else f"{share:.1%}" for share in summary["cold_share"]]
+    )
     if summary["policy"].nunique() > 1:
         ratios = pd.Series(_ratios(findings.study.compare(), findings.metric, 2))
         table.insert(

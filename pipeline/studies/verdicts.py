@@ -49,6 +49,15 @@ class Verdicts:
             text += " One of the two is saturated, so the size of the gap depends on the run's length."
         return text
 
+    def on_own_policy(self, ranking: pd.DataFrame, own: list[str]) -> str:
+        """A sentence to add on the best of the user's policies, unless it is the best rival and so has one."""
+        rivals = ranking[ranking["policy"] != self.baseline].dropna(subset=self.metric)
+        mine = rivals[rivals["policy"].isin(own)]
+        if mine.empty or mine.index[0] == rivals.index[0]:
+            return ""
+        best = mine.iloc[0]
+        return f" Under your {best['policy']}, {self.metric} is {_change(best, self.metric)}."
+
     def on_shedding(self, ranking: pd.DataFrame) -> str:
         """For policies that fail different shares of the jobs."""
         ends = ranking.sort_values("failed_share", kind="stable").iloc[[0, -1]]

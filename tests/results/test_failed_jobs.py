@@ -72,3 +72,11 @@ def test_any_instance_can_be_cut_into_families_that_fail_apart():
     whole = simulate(Instance.from_frame(frame), **options)
     pd.testing.assert_frame_equal(simulate(Instance.from_frame(frame), workers=2, **options), whole)
     assert 0 < whole["failed"][0] < 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"), [({"limit": 1, "max_wait": 0}, "were refused: see"), ({"timeout": 3}, "ran past the platform's")]
+)
+def test_the_warning_names_what_made_calls_fail(keys, cause):
+    with pytest.warns(ColdchainWarning, match=f"Failed calls most often {cause}"):
+        simulate(calls([0, 1, 2], 10, 0), platform={"calls": keys}, policies="fifo")

@@ -120,7 +120,10 @@ class Guarded:
         is_bare = time_unit != ABSTRACT and not isinstance(amount, str | timedelta)
         if is_bare and 0 < amount < _LIKELY_SECONDS and not self._has_warned:
             self._has_warned = True
-            warn(f'{self.name}.{what} {amount}, which counts microseconds. For seconds, write "{amount}s".')
+            warn(
+                f'{self.name}.{what} {amount}, which counts microseconds. For seconds, write "{amount}s".',
+                topic=f"{self.name}.{what}",
+            )
         return time
 
 

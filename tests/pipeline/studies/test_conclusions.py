@@ -33,6 +33,24 @@ def test_the_best_policy_ranks_first_and_is_the_headline():
     assert found.headline().startswith("quick has the lowest p95. Against base, its p95 is 0.50× as long (95% interval")
 
 
+def test_the_headline_judges_the_users_policy_though_another_is_best():
+    found = findings({1: {"base": [100, 110, 105], "quick": [50, 54, 53], "mine": [80, 88, 84]}})
+    assert "mine" not in found.headline()
+    found.study.metadata["own_policies"] = ["mine"]
+    assert found.headline().endswith(" Under your mine, p95 is 0.80× as long.")
+
+
+def test_a_study_says_once_what_each_seed_warns_of_with_its_own_figures(tmp_path):
+    workload = {"profile": "bundled:google-2011", "tasks": 300, "families": 2, "rate": "1/min"}
+    definition = {"seeds": 4, "policies": ["fifo"], "platforms": ["aws-lambda"], "workloads": [workload]}
+    with pytest.warns(ColdchainWarning) as caught:
+        study(definition, tmp_path / "s", report=False)
+    said = [str(warning.message) for warning in caught]
+    assert sum(text.startswith("The median setup") for text in said) == 1
+    assert sum(text.startswith("With only 2 families") for text in said) == 1
+    assert {warning.filename for warning in caught} == {__file__}
+
+
 @pytest.mark.parametrize("rival", [[120, 130, 125], [70, 125, 95]], ids=["worse", "better by chance"])
 def test_no_win_is_claimed_without_evidence(rival):
     assert findings({1: {"base": [100, 110, 105], "rival": rival}}).headline().startswith("No policy clearly beats")
