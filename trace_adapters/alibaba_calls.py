@@ -1,4 +1,14 @@
-"""Alibaba's microservice call graphs of 2021 and 2022. Ids such as `0.1.2` spell a tree of calls, as spans do."""
+"""Alibaba's microservice call graphs of 2021 and 2022. Ids such as `0.1.2` spell a tree of calls, as spans do.
+
+The ledger counts each repair:
+
+- A caller's row and a callee's under one id are one call. A time of 0 is half a millisecond.
+- A call that sticks out of its parent by no more than rounding makes the parent longer.
+- A lost name comes from the call's other row or from the calls that it made. Failing that it is its interface, or
+  else the call is waiting.
+- A missing parent is a call of the service that its children name. If they name none, they go to an ancestor.
+- A repeat, a row with no id or no time, and a trace that names no service are dropped.
+"""
 
 from collections import Counter
 from dataclasses import dataclass

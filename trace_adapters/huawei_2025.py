@@ -1,4 +1,7 @@
-"""Huawei 2025: one region's requests, each with its pod, and the cold starts of those pods. Timestamps are ends."""
+"""Huawei 2025: one region's requests, each with its pod, and the cold starts of those pods. Timestamps are ends.
+
+A call is cold if it arrived before its pod first ran one, and that pod was being set up.
+"""
 
 import re
 from dataclasses import dataclass

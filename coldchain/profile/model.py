@@ -55,7 +55,11 @@ class Profile(StoredProfile):
         return self.family_table.copy()
 
     def runs(self) -> pd.DataFrame:
-        """A row per finished run. This loads them all."""
+        """A row per finished run. This loads them all.
+
+        `submit` is the job's, and `memory` the run's own. Where the source has them, there are also `setup`, `app`,
+        `used_memory`, `cpu`, `output`, `observed_latency`, `cold`, `environment`, `machine` and `outcome`.
+        """
         frame: pd.DataFrame = self.read_runs().to_pandas(integer_object_nulls=False)
         return frame
 

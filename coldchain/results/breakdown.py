@@ -20,7 +20,10 @@ Tables = dict[str, pd.DataFrame]  # some of the TABLES, for one run
 
 @dataclass(frozen=True, eq=False)
 class Breakdown:
-    """Get one from `breakdown`. `results` are those of `simulate`, and a table that was not asked for is None."""
+    """Get one from `breakdown`. `results` are those of `simulate`, and a table that was not asked for is None.
+
+    For each policy, `groups` has a row per value of `by`, `timeline` one per interval, and `blame` one per family.
+    """
 
     results: pd.DataFrame
     groups: pd.DataFrame | None = None

@@ -35,7 +35,13 @@ _ADDED_COLUMNS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Schedule:
-    """One policy's run. Get one from `schedule` or `Schedule.load`."""
+    """One policy's run. Get one from `schedule` or `Schedule.load`.
+
+    `tasks` are in the instance's order. A task's times are of its last attempt, and missing if that never began.
+    `critical` marks those on their job's critical path, and `retrying` is the time before the last attempt.
+    `attempts` has a row for each try, which was `placed` when it got a place in an environment.
+    An environment's `removed` is missing if it never was, and the parts of a job's latency if it failed.
+    """
 
     tasks: pd.DataFrame
     environments: pd.DataFrame

@@ -36,7 +36,17 @@ def fidelity(subject: InstanceLike | Profile, profile: Profile | str | Path) -> 
 
     A row per field: its origin, its `value` and the `source`'s (medians, or the statistic itself), the KS and
     Wasserstein distances, and a verdict of `close`, `far`, `noisy` (too few to tell), `not judged` or `no source`.
-    A `note` says what could not be compared. Declared rescaling is undone first.
+    A `note` says what could not be compared. Declared rescaling is undone first. A field is `far` when:
+
+    - a distribution's KS distance passes 0.05 + 1.63/√n;
+    - `mean_duration` or a `latency_*` differs by over 10% plus three standard errors;
+    - a rank correlation, of duration with memory or along an edge, differs by over 0.1;
+    - `burstiness`, the coefficient of variation of the gaps between arrivals, differs by over 1.5 times;
+    - `timing`, the mean Wasserstein distance of each family's log gaps, passes 0.1 plus what chance would give;
+    - a count of cold starts differs by over 15%, and by twice its root.
+
+    `latency_*` and `cold_starts` need a full profile. They compare the instance with up to two million replayed runs,
+    under `fifo`, with ample memory and a keep-alive of 10 minutes.
     """
     opened, source = open_either(subject), as_profile(profile)
     return compare(opened, source, *samples(opened, source))

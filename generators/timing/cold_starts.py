@@ -1,6 +1,7 @@
 """Measured cold starts by runtime, each as a mixture of two lognormals fitted to seven quantiles.
 
-Huawei: Joosen et al., Serverless Cold Starts and Where to Find Them, EuroSys 2025 (CC BY 4.0).
+Huawei: Joosen et al., Serverless Cold Starts and Where to Find Them, EuroSys 2025 (CC BY 4.0). At its published
+quantiles, each mixture's distribution function is within 0.11 of theirs.
 AWS Lambda: init times of empty functions in zip packages, from maxday/lambda-perf (Apache-2.0), 20 August 2026.
 """
 

@@ -113,10 +113,11 @@ def _split(pairs: list[str] | None, mark: str, example: str) -> dict[str, str]:
 
 
 def _summary(result: "Replay") -> str:
-    from coldchain.units import MICROSECONDS, format_time
+    from coldchain.units import MICROSECONDS, format_counts, format_time
 
     cold = "" if result.cold_starts is None else f", {result.cold_starts:,} of them cold"
-    lines = [f"{result.jobs:,} jobs, {result.failed:,} failed; {result.calls:,} calls{cold}"]
+    jobs, calls = format_counts({"jobs": result.jobs}), format_counts({"calls": result.calls})
+    lines = [f"{jobs or 'No jobs'}, {result.failed:,} failed; {calls or 'no calls'}{cold}"]
     lines += [f"  {count:,} calls failed: {cause}" for cause, count in result.failures.items()]
     if result.skipped:
         lines.append(f"  {result.skipped:,} tasks were skipped after those")

@@ -18,7 +18,7 @@ from coldchain.results.metrics import ATTEMPT_COUNTS
 from coldchain.results.requirements import Requirement, unmet
 from coldchain.simulator.policy import DEFAULT_POLICIES, policies_for, spreads
 from coldchain.simulator.runs.assembly import COMPILED
-from coldchain.units import ABSTRACT, format_memory, format_time
+from coldchain.units import ABSTRACT, format_counts, format_memory, format_time
 from pipeline.cli.terminal import fail_if_any, records, say, show_json, show_table
 from pipeline.reports.readable import MONTHLY, readable, shown_details
 from pipeline.studies.statistics import TAIL_FIGURES
@@ -80,7 +80,8 @@ def _show_main_results(results: pd.DataFrame) -> None:
     cluster = describe_cluster(None if pd.isna(first["machines"]) else first["machines"], first["platform"])
     if pd.notna(first["capacity"]):
         cluster = re.sub("machines?", f"× {format_memory(first['capacity'], first['memory_unit'])}", cluster, count=1)
-    say(f"{first['jobs']:,} jobs{warmup}{load}, on {cluster}; {first['knowledge']} knowledge, {_ENGINE} engine")
+    jobs = format_counts({"jobs": first["jobs"]})
+    say(f"{jobs}{warmup}{load}, on {cluster}; {first['knowledge']} knowledge, {_ENGINE} engine")
     show_table(readable(results))
     firm = [name for name in TAIL_FIGURES if not too_few_jobs(results["ok_jobs"].min(), [name])]
     if firm:

@@ -62,7 +62,7 @@ def _how_drawn(options: dict[str, Any], is_made_up: bool, instance: Workload) ->
     if options.get("draw") == "jobs":
         notice = (
             "The jobs' structure is made up. With no shape or stage-width they are like the trace's own, "
-            "which in Google's traces have no edges."
+            "and have edges only if it recorded any."
         )
         return notice if is_made_up else ""
     if len(instance) == instance.jobs:

@@ -1,4 +1,12 @@
-"""The cheapest choice that meets a target on every workload. Estimates only propose; simulation decides."""
+"""The cheapest choice that meets a target on every workload. Estimates only propose; simulation decides.
+
+1. Each keep-alive is tried on all families together. Minimums then rise while slow jobs wait for a family's setups.
+2. Each slow job is blamed on the families that it waited for. Those with most at stake get settings of their own.
+3. A few mixes are all simulated. Of many, an integer program picks the cheapest whose blame is within the target. That
+   is simulated, corrected by its error, and trimmed one family at a time.
+
+Where families share neither jobs nor machines, blame adds up exactly, and this finds the cheapest mix.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import product

@@ -62,6 +62,10 @@ def size(
     family. The answer meets the target on `seeds` workloads, and is checked on others. Those follow the instance's
     recipe, for which it needs the `profiles` that are not bundled, or else are resampled from it. The column
     `platform` holds the answer, and `output` names a platform file for the best.
+
+    Figures such as `cost` are then of the instance with that setting. `base_cost` and the like are on the platform as
+    given, and `fresh_cost` and the like are means over the other workloads. `already_met` says that the platform as
+    given meets the target, `found` that some setting does, and `confirmed` that it does on the other workloads too.
     """
     workload = open_workload(instance)
     keep_alives = None if keep_alives is None else [keep_alives] if isinstance(keep_alives, Amount) else [*keep_alives]

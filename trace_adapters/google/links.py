@@ -1,4 +1,8 @@
-"""Recovers the pipelines that the 2011 trace does not record, from who submitted what just after what finished."""
+"""Recovers the pipelines that the 2011 trace does not record, from who submitted what just after what finished.
+
+Each submit is linked to its user's latest finish. A pair of families is kept if its links are many, cover enough of the
+child's submits, are unlikely by chance, and do not come from a timer. Cycles lose their weakest pair.
+"""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -1,6 +1,7 @@
 """Which column of a user's log plays which role."""
 
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -76,8 +77,8 @@ def overlooked(sheet: Sheet, found: dict[str, Column], mapping: dict[str, str]) 
     unused = _unused(sheet, found)
     played = {*found, *mapping, *(["time"] if found.keys() & MOMENTS else [])}
     return [
-        f"The column {title!r} is not used. If it is the {role}, pass --column {role}={title}; if not, "
-        f"--column {role}=."
+        f"The column {title!r} is not used. If it is the {role}, pass --column {role}={shlex.quote(title)}; "
+        f"if not, --column {role}=."
         for role, pattern in _LOOKALIKES.items()
         for title in unused
         if role not in played
