@@ -27,7 +27,7 @@ def bare():
             platform = ResolvedPlatform.of(coldchain.Platform().replacing(machines, capacity), instance)
             assembly = Assembly(window, platform, instance.census, number, knowledge)
             for policy in policies:
-                assembly.begin(policy, ignore, notes_places=False)
+                assembly.begin(policy, ignore, records_placed=False)
                 assembly.engine.finish()
 
 

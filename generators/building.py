@@ -34,7 +34,7 @@ from generators.structure.choice import is_shaped, shape_mix
 from generators.structure.templates import stamp
 from generators.timing.arrivals import draw_arrivals, jobs_wanted, origin_of_own_calls
 from generators.timing.durations import Durations
-from generators.timing.setups import Setups, draw_setups
+from generators.timing.setups import SetupTimes, draw_setups
 from generators.timing.trace_arrivals import TraceArrivals
 from generators.workflows.doubts import workflow_doubts
 from generators.workflows.executions import Executions
@@ -169,7 +169,7 @@ class _Builder:
             return None
         return Durations(self.profile, self.recipe.stream("duration"))
 
-    def _by_entry(self, catalogue: Catalogue, scale: float) -> tuple[Ints, Ints, Setups]:
+    def _by_entry(self, catalogue: Catalogue, scale: float) -> tuple[Ints, Ints, SetupTimes]:
         """Memory and setup times."""
         table, kinds = catalogue.table, catalogue.kinds
         setups = draw_setups(self.recipe, catalogue, self.time_unit, table["duration_mean"].to_numpy() * scale)
@@ -189,7 +189,7 @@ class _Builder:
         return Header.checked({**units, "duration_scale": duration_scale})
 
     def _described(
-        self, header: Header, setups: Setups, origins: dict[str, str], arrival_scale: float, noted: dict[str, Any]
+        self, header: Header, setups: SetupTimes, origins: dict[str, str], arrival_scale: float, noted: dict[str, Any]
     ) -> Header:
         profile, shapes_from = self.profile, self.shapes_from
         stored = {

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from coldchain import progress
 from coldchain.arrays import Ints
 from coldchain.errors import ColdchainError
-from coldchain.files.sheet import Header, first_lines, head_of
+from coldchain.files.sheet import HeaderRow, first_lines, head_of
 from coldchain.profile.doubts import LARGE_JOBS_DROPPED
 from coldchain.units import SECOND
 from trace_adapters.adapter import Adapter, Ingestion
@@ -97,7 +97,7 @@ def _refuse_2017(file: SourceFile, path: Path) -> None:
     raise ColdchainError(f"This is Alibaba's 2017 trace, which has no DAGs. Read it as a log: {shlex.join(words)}")
 
 
-def _parse(header: Header, block: bytes) -> pa.Table:
+def _parse(header: HeaderRow, block: bytes) -> pa.Table:
     types = {title: pa.string() if title in _TEXT else pa.float64() for title in _LAYOUT.titles}
     table = parse_block(header, types, block)
     if (pc.max(table["end_time"]).as_py() or 0) > 1e9:

@@ -27,7 +27,7 @@ class MissingColumnError(ColdchainError):
     """No line near the top of the file has the titles that were asked for."""
 
 
-class Header(NamedTuple):
+class HeaderRow(NamedTuple):
     line: int  # the last one above the data, or 0
     separator: str
     titles: list[str]
@@ -77,7 +77,7 @@ def text_of(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def read_sheet(
     path: Path,
     required: Sequence[str],
-    header: Header | None = None,
+    header: HeaderRow | None = None,
     each_block: Callable[[Sheet], Sheet] = lambda block: block,
 ) -> Sheet:
     """Read a file whose header has the `required` titles, or else is given. The extension may name a compression.
@@ -120,13 +120,13 @@ def head_of(path: Path) -> bytes:
         return require_text(stream.read(1 << 20))
 
 
-def first_lines(head: bytes) -> Iterator[Header]:
+def first_lines(head: bytes) -> Iterator[HeaderRow]:
     """Each line near the top, split at each separator in turn."""
     lines = io.TextIOWrapper(io.BytesIO(head), encoding="utf-8-sig", newline="")
     for number, line in enumerate(islice(lines, _HEADER_WITHIN), start=1):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            yield Header(number, separator, [cell.strip() for cell in cells])
+            yield HeaderRow(number, separator, [cell.strip() for cell in cells])
 
 
 def _ends_in_a_total(labels: pa.Array) -> bool:
@@ -138,7 +138,7 @@ def _ends_in_a_total(labels: pa.Array) -> bool:
     )
 
 
-def find_header(head: bytes, required: Sequence[str]) -> Header:
+def find_header(head: bytes, required: Sequence[str]) -> HeaderRow:
     wanted = {normal_name(name) for name in required}
     if not wanted:  # a title has fewer cells than the header below it
         return max(first_lines(head), key=lambda line: sum(map(bool, line.titles)) * _is_worded(line))
@@ -154,5 +154,5 @@ def find_header(head: bytes, required: Sequence[str]) -> Header:
     )
 
 
-def _is_worded(line: Header) -> bool:
+def _is_worded(line: HeaderRow) -> bool:
     return not any(re.match(r"[+-]?\.?\d", title) for title in line.titles)

@@ -25,7 +25,7 @@ _BLOCK, _PIECE = 1 << 25, 1 << 17
 _CELL_BITS = 26
 
 
-class Calls(NamedTuple):
+class SpreadCalls(NamedTuple):
     """In order of time."""
 
     caller: Ints
@@ -103,7 +103,7 @@ class _Copy:
 
 def counted_calls(
     parts: Iterable[pa.Table], names: pd.Index, kinds: Ints, rng_of: Callable[[int], np.random.Generator]
-) -> Iterator[Calls]:
+) -> Iterator[SpreadCalls]:
     """Caller `c` calls as the family `names[kinds[c]]` does. The n-th caller of a family draws from `rng_of(n)`."""
     copy_of = copy_numbers(kinds)
     callers = np.full((copy_of.max() + 1, len(names)), -1, np.int32)
@@ -136,7 +136,7 @@ def _groups(per_minute: Ints, size: int) -> Iterator[tuple[int, int]]:
         first = stop
 
 
-def _in_order(cells: _Cells, first_minute: int) -> Iterator[Calls]:
+def _in_order(cells: _Cells, first_minute: int) -> Iterator[SpreadCalls]:
     """Ties go to the earlier cell."""
     first_call, by_minute = offsets_of(cells.calls), np.argsort(cells.minute, kind="stable")
     first_cell = offsets_of(np.bincount(cells.minute))
@@ -147,4 +147,4 @@ def _in_order(cells: _Cells, first_minute: int) -> Iterator[Calls]:
         keys <<= _CELL_BITS
         keys += np.repeat((cells.minute[own].astype(np.int64) * MINUTE << _CELL_BITS) + np.arange(len(own)), calls)
         keys.sort()
-        yield Calls(cells.caller[own][keys & (1 << _CELL_BITS) - 1], (keys >> _CELL_BITS) + first_minute * MINUTE)
+        yield SpreadCalls(cells.caller[own][keys & (1 << _CELL_BITS) - 1], (keys >> _CELL_BITS) + first_minute * MINUTE)

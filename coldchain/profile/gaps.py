@@ -9,7 +9,7 @@ import pyarrow as pa
 from coldchain import progress
 from coldchain.arrays import NEVER, Ints, grouping_order
 from coldchain.profile.call_times import period_of, run_calls
-from coldchain.profile.counted_calls import Calls, counted_calls
+from coldchain.profile.counted_calls import SpreadCalls, counted_calls
 from coldchain.profile.stored import StoredProfile
 from coldchain.units import MINUTE
 
@@ -48,7 +48,7 @@ def measure_gaps(profile: StoredProfile, of_jobs: bool = False) -> pa.Table | No
     return pa.table({"family": profile.family_index[kind], "gap": gap, "count": bins["count"].to_numpy()})
 
 
-def _calls(profile: StoredProfile, of_jobs: bool) -> Iterator[Calls]:
+def _calls(profile: StoredProfile, of_jobs: bool) -> Iterator[SpreadCalls]:
     """Each family's in order of time."""
     kinds = np.arange(len(profile.family_table))
     if profile.facts.kind == "counts":
@@ -59,7 +59,7 @@ def _calls(profile: StoredProfile, of_jobs: bool) -> Iterator[Calls]:
         calls = pd.concat(part[["kind", "time"]][turn[part["kind"]] == number] for part in run_calls(profile, of_jobs))
         calls = calls.sort_values("time")
         if len(calls):
-            yield Calls(calls["kind"].to_numpy(), calls["time"].to_numpy())
+            yield SpreadCalls(calls["kind"].to_numpy(), calls["time"].to_numpy())
 
 
 class _Tally:
@@ -67,7 +67,7 @@ class _Tally:
         self.first, self.last = np.full(families, NEVER), np.zeros(families, np.int64)
         self._piles: list[pd.DataFrame] = []
 
-    def add(self, calls: Calls) -> None:
+    def add(self, calls: SpreadCalls) -> None:
         order = grouping_order(calls.caller)
         kind, time = calls.caller[order], calls.time[order]
         begins = np.flatnonzero(np.append(True, kind[1:] != kind[:-1]))

@@ -41,7 +41,7 @@ cdef class Engine:
     cdef int64_t reported, steps
 
     @cython.locals(pool=int, machine=int, permanent=bint)
-    cpdef begin(self, Scheduler scheduler, int64_t first_arrival, report, bint notes_places)
+    cpdef begin(self, Scheduler scheduler, int64_t first_arrival, report, bint records_placed)
     cpdef admit(self)
     cpdef finish(self)
     cdef inline int64_t _next_arrival(self) noexcept

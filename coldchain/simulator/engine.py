@@ -55,11 +55,11 @@ class Engine:
         self.timers.allow(PATIENCE_ENDS, 1)
         self.timers.allow(PLATFORM_CHANGES, 1)
 
-    def begin(self, scheduler: Scheduler, first_arrival: int, report: Advance, notes_places: bool) -> None:
+    def begin(self, scheduler: Scheduler, first_arrival: int, report: Advance, records_placed: bool) -> None:
         """`report` is told now and then how many more tasks have ended."""
         self.scheduler, self.report = scheduler, report
         self.reported = self.steps = 0
-        self.cluster.reset(first_arrival, notes_places)
+        self.cluster.reset(first_arrival, records_placed)
         scheduler.begin()
         for pool, machine, permanent in self.initial:
             scheduler.settle(self.environments.provision(pool, machine, permanent), False)

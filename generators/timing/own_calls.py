@@ -11,7 +11,7 @@ from coldchain import limits
 from coldchain.arrays import Ints, grouping_order, offsets_of, spans
 from coldchain.errors import ColdchainError, warn
 from coldchain.profile.call_times import period_of, run_calls
-from coldchain.profile.counted_calls import Calls, copy_numbers, counted_calls
+from coldchain.profile.counted_calls import SpreadCalls, copy_numbers, counted_calls
 from coldchain.profile.model import Profile
 from coldchain.units import MICROSECONDS, MINUTE, format_time
 from generators.recipe import Recipe
@@ -52,20 +52,20 @@ class OwnCalls:
         else:
             self._read_runs(only_first)
 
-    def until(self, span: int | None) -> Iterator[Calls]:
+    def until(self, span: int | None) -> Iterator[SpreadCalls]:
         """With no span, they go on for ever."""
         for caller, time in self._for_ever(span):
             kept = len(time) if span is None else int(np.searchsorted(time, span))
             if kept:
-                yield Calls(caller[:kept], time[:kept])
+                yield SpreadCalls(caller[:kept], time[:kept])
             if kept < len(time):
                 return
 
-    def in_pieces(self, span: int | None, size: int) -> Iterator[Calls]:
+    def in_pieces(self, span: int | None, size: int) -> Iterator[SpreadCalls]:
         for caller, time in self.until(span):
-            yield from (Calls(caller[at : at + size], time[at : at + size]) for at in range(0, len(time), size))
+            yield from (SpreadCalls(caller[at : at + size], time[at : at + size]) for at in range(0, len(time), size))
 
-    def _for_ever(self, span: int | None) -> Iterator[Calls]:
+    def _for_ever(self, span: int | None) -> Iterator[SpreadCalls]:
         kinds, copies = self._kinds, copy_numbers(self._kinds)
         if self._profile.facts.kind == "summary":
             yield from self._gaps.calls(kinds, lambda c: self._recipe.stream(f"gaps of {kinds[c]}, copy {copies[c]}"))
@@ -74,16 +74,16 @@ class OwnCalls:
                 return
             if start == self.period:
                 warn(f"The trace lasts {format_time(self.period, MICROSECONDS)}, so its calls repeat.")
-            yield from (Calls(caller, time + start) for caller, time in self._one_window())
+            yield from (SpreadCalls(caller, time + start) for caller, time in self._one_window())
 
-    def _one_window(self) -> Iterator[Calls]:
+    def _one_window(self) -> Iterator[SpreadCalls]:
         profile = self._profile
         if profile.facts.kind == "runs":
             yield self._runs
             return
         parts, start = profile.read_parts("counts"), profile.facts.window["start"]
         for caller, time in counted_calls(parts, profile.family_index, self._kinds, partial(spreading, self._recipe)):
-            yield Calls(caller, time - start)
+            yield SpreadCalls(caller, time - start)
 
     def _read_runs(self, only_first: bool) -> None:
         profile, kinds = self._profile, self._kinds
@@ -100,4 +100,4 @@ class OwnCalls:
         own = time[grouping_order(kind)[spans(offsets_of(sizes)[kinds], self.calls_by_caller)]] - time.min()
         own = (own + delays(self._recipe, kinds, len(sizes))[caller]) % self.period
         order = np.argsort(own, kind="stable")
-        self._runs = Calls(caller[order], own[order])
+        self._runs = SpreadCalls(caller[order], own[order])

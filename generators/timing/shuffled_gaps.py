@@ -7,7 +7,7 @@ import numpy as np
 from coldchain.arrays import NEVER, Ints, offsets_of
 from coldchain.errors import ColdchainError
 from coldchain.profile.call_times import kinds_of
-from coldchain.profile.counted_calls import Calls
+from coldchain.profile.counted_calls import SpreadCalls
 from coldchain.profile.model import Profile
 
 _FIRST_PIECE, _PIECE = 1 << 12, 1 << 21
@@ -34,7 +34,7 @@ class ShuffledGaps:
         self.calls_by_kind = np.bincount(kinds, self._counts, families).astype(np.int64)
         self.period = round(np.median(np.add.reduceat(self._gaps * self._counts, self._first_bin[np.unique(kinds)])))
 
-    def calls(self, kinds: Ints, rng_of: Callable[[int], np.random.Generator]) -> Iterator[Calls]:
+    def calls(self, kinds: Ints, rng_of: Callable[[int], np.random.Generator]) -> Iterator[SpreadCalls]:
         """Caller `c` has the gaps of the family `kinds[c]`, and draws from `rng_of(c)`."""
         sources = [self._times(kind, rng_of(caller)) for caller, kind in enumerate(kinds.tolist())]
         ahead = [next(source) for source in sources]
@@ -56,7 +56,7 @@ class ShuffledGaps:
                 ahead[caller], next_call[caller] = times[due:], times[due]
             time = np.concatenate(pieces)
             order = np.argsort(time, kind="stable")
-            yield Calls(np.repeat(np.array(callers, np.int32), list(map(len, pieces)))[order], time[order])
+            yield SpreadCalls(np.repeat(np.array(callers, np.int32), list(map(len, pieces)))[order], time[order])
 
     def _times(self, kind: int, rng: np.random.Generator) -> Iterator[Ints]:
         bins = slice(self._first_bin[kind], self._first_bin[kind + 1])

@@ -36,7 +36,7 @@ _SLICE_SECONDS = 0.01
 _WORK = bytes(8192)
 
 
-class _Environment:
+class _Process:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.process = 0
@@ -56,7 +56,7 @@ class _Environment:
         return is_cold
 
 
-_ENVIRONMENT = _Environment()
+_ENVIRONMENT = _Process()
 
 
 def run(call: Any) -> dict[str, Any]:

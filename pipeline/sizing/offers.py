@@ -23,7 +23,7 @@ _MOST_FAMILIES = 50
 _TIE = 1e-4
 
 
-class Reading(NamedTuple):
+class Measured(NamedTuple):
     cost: float
     memory_time: float
     blame: Floats
@@ -86,18 +86,18 @@ class Prober:
         if not plain:
             return None
         own, names = _most_at_stake(list(plain.values())), self._trials.memory.index
-        readings: list[dict[Warmth, Reading]] = [{} for _ in own]
+        readings: list[dict[Warmth, Measured]] = [{} for _ in own]
         for time, first in plain.items():
             for minimums, result in self._with_minimums(time, first, own):
                 costs = self._costs(own, minimums, result)
                 for group, family in enumerate(own):
-                    reading = Reading(costs[group], result.memory_time[family], result.blame[family])
+                    reading = Measured(costs[group], result.memory_time[family], result.blame[family])
                     readings[group].setdefault(Warmth(time, int(minimums[group])), reading)
         others = np.setdiff1d(np.arange(len(names)), own)
         if len(others):
             readings.append(
                 {
-                    Warmth(time): Reading(0, result.memory_time[others].sum(), result.blame[others].sum(axis=0))
+                    Warmth(time): Measured(0, result.memory_time[others].sum(), result.blame[others].sum(axis=0))
                     for time, result in plain.items()
                 }
             )
@@ -142,13 +142,13 @@ class Prober:
         return most, platform.total_memory or np.inf
 
 
-def _priced(readings: list[dict[Warmth, Reading]]) -> list[list[Offer]]:
+def _priced(readings: list[dict[Warmth, Measured]]) -> list[list[Offer]]:
     """An expense is mostly cost, where that differs, and else memory."""
     every = [reading for group in readings for reading in group.values()]
     least_cost = min((abs(reading.cost) for reading in every if reading.cost), default=0)
     all_memory = sum(max(reading.memory_time for reading in group.values()) for group in readings) or 1
 
-    def expense(reading: Reading) -> float:
+    def expense(reading: Measured) -> float:
         share = reading.memory_time / all_memory
         return reading.cost / least_cost + _TIE * share if least_cost else share
 

@@ -23,14 +23,14 @@ from coldchain.units import TIME
 from generators.recipe import Recipe
 from pipeline.studies.lists import MOST_CASES, OneOrMore, distinct, uniform_labels
 from pipeline.studies.measures import Measures, read_metrics
-from pipeline.studies.plan import Plan, Workload
+from pipeline.studies.plan import Plan, PlannedWorkload
 from pipeline.studies.policy_tables import Parameters, read_policies
 from pipeline.studies.sites import Site, read_sites
 from pipeline.studies.statistics import HIGHER_IS_BETTER, metric_named
 from pipeline.studies.workloads import read_workloads
 
 _OWN = "own"
-Variant = TypeVar("Variant", Workload, Site)
+Variant = TypeVar("Variant", PlannedWorkload, Site)
 
 
 class Definition(Strict):
@@ -158,7 +158,7 @@ def _policies(
     return policies, parameters
 
 
-def _measures(definition: Definition, workloads: list[Workload], folder: Path, time_unit: str) -> Measures:
+def _measures(definition: Definition, workloads: list[PlannedWorkload], folder: Path, time_unit: str) -> Measures:
     if definition.every is not None and TIME.parse(definition.every, time_unit, "every") == 0:
         raise ColdchainError("every is the length of an interval, and must be above zero.")
     by = definition.by

@@ -9,7 +9,7 @@ from coldchain.platform.model import PLAIN
 from coldchain.simulator.schedulers.knowledge_setting import hides_branches, without_branches
 from coldchain.units import exact_time, format_memory
 from generators.per_family import SHAPING
-from pipeline.studies.plan import Plan, Workload
+from pipeline.studies.plan import Plan, PlannedWorkload
 from pipeline.studies.sites import Site
 
 _FIELDS = {
@@ -43,7 +43,7 @@ def method_of(plan: Plan) -> str:
     return " ".join([*workloads, *_simulation(plan), *_statistics(plan), *sources])
 
 
-def _workload(variants: list[Workload], plan: Plan) -> Iterator[str]:
+def _workload(variants: list[PlannedWorkload], plan: Plan) -> Iterator[str]:
     first, is_paced = variants[0], plan.loads != [None]
     # The header of a recipe is of a sample, with few tasks.
     recipes = [v.recipe.model_dump() if v.recipe else (v.header.recipe or {}).get("options", {}) for v in variants]

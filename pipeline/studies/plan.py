@@ -28,7 +28,7 @@ SETTING_COLUMNS = ("machines", "capacity", "keep_alive_setting", "knowledge")
 
 
 @dataclass(frozen=True)
-class Workload:
+class PlannedWorkload:
     """One recipe or one instance file. `swept` holds its value of each option that the study varies."""
 
     name: str
@@ -47,7 +47,7 @@ class Workload:
 class Case:
     """An instance on a site. Every policy runs on it. Amounts are in the instance's units."""
 
-    workload: Workload
+    workload: PlannedWorkload
     seed: int
     load: float | None
     site: Site
@@ -58,7 +58,7 @@ class Case:
 @dataclass(frozen=True)
 class Plan:
     name: str
-    workloads: list[Workload]
+    workloads: list[PlannedWorkload]
     seeds: list[int]
     loads: list[float | None]
     sites: list[Site]

@@ -21,14 +21,14 @@ from generators.recipe import Recipe
 from generators.timing.rate_curve import RateCurve, curve_text
 from generators.workflows.documents import definition_text
 from pipeline.studies.lists import MOST_VARIANTS, distinct
-from pipeline.studies.plan import Workload
+from pipeline.studies.plan import PlannedWorkload
 
 _INPUTS = ("file", "profile", "shapes_from")
 
 
 def read_workloads(
     entry: object, number: int, folder: Path, has_loads: bool, can_stream: bool, top_keys: Container[str]
-) -> list[Workload]:
+) -> list[PlannedWorkload]:
     """One for each combination of the options given as lists. A small sample proves each recipe."""
     table = {"file": entry} if isinstance(entry, InstanceLike | Stream) else entry
     if not isinstance(table, Mapping):
@@ -80,11 +80,11 @@ def read_workloads(
         recipe = Recipe.checked(options | swept | paced)
         tasks, sample = _sample(recipe, profiles.get("profile"), profiles.get("shapes_from"))
         extras = tuple(sample.columns.extras)
-        found.append(Workload(name, recipe, tasks, sample.header, _in_words(profiles), swept, inputs, extras))
+        found.append(PlannedWorkload(name, recipe, tasks, sample.header, _in_words(profiles), swept, inputs, extras))
     return found
 
 
-def _given(name: str, given: object, folder: Path, has_loads: bool, can_stream: bool) -> Workload:
+def _given(name: str, given: object, folder: Path, has_loads: bool, can_stream: bool) -> PlannedWorkload:
     source = (
         given
         if isinstance(given, Stream)
@@ -106,7 +106,7 @@ def _given(name: str, given: object, folder: Path, has_loads: bool, can_stream: 
     if has_loads and not workload.census.span:
         raise ColdchainError("Its jobs all arrive at once, so they cannot be paced to a load.")
     extras = tuple(with_all_families(workload).columns.extras)
-    return Workload(name, None, len(workload), workload.header, "", inputs=inputs, extras=extras)
+    return PlannedWorkload(name, None, len(workload), workload.header, "", inputs=inputs, extras=extras)
 
 
 def file_digest(path: str) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from coldchain import progress
 from coldchain.arrays import Ints
 from coldchain.errors import ColdchainError
-from coldchain.files.sheet import Header
+from coldchain.files.sheet import HeaderRow
 from coldchain.profile.layout import QUANTILES
 from coldchain.units import MINUTE, parse_count_range
 from trace_adapters.adapter import Adapter, Ingestion
@@ -86,7 +86,7 @@ def _count_blocks(ingestion: Ingestion, file: SourceFile, minutes: tuple[int, in
             yield counts
 
 
-def _parse_counts(header: Header, minutes: list[str], block: bytes) -> _Counts:
+def _parse_counts(header: HeaderRow, minutes: list[str], block: bytes) -> _Counts:
     types = KEYS | dict.fromkeys(minutes, pa.uint32())
     table = parse_block(header, types, block)
     blank = [minute for minute in minutes if table[minute].null_count]

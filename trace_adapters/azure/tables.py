@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from coldchain.errors import ColdchainError
-from coldchain.files.sheet import Header, MissingColumnError, find_header, head_of, normal_name
+from coldchain.files.sheet import HeaderRow, MissingColumnError, find_header, head_of, normal_name
 from coldchain.units import parse_count_range
 from trace_adapters.adapter import Ingestion
 from trace_adapters.sources.base import SourceFile
@@ -51,7 +51,7 @@ def find_tables(ingestion: Ingestion, chosen_days: str | int | None) -> tuple[ra
     return days, tables
 
 
-def header_of(path: Path, required: list[str]) -> Header:
+def header_of(path: Path, required: list[str]) -> HeaderRow:
     """With the publisher's spelling of the `required` titles and the keys."""
     header = find_header(head_of(path), required)
     spelling = {normal_name(title): title for title in (*required, *KEYS)}

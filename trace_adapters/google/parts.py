@@ -20,7 +20,7 @@ _TABLE_NAME = re.compile(r"(task|job|machine)[-_ ]?(events|usage|constraints|att
 
 
 @dataclass(frozen=True)
-class Table:
+class TraceTable:
     name: str
     layout: Layout
     columns: dict[str, tuple[str, pa.DataType]]  # our name for each that is read: the publisher's, and its type
@@ -37,7 +37,7 @@ _EVENT = {
     "job": ("job_id", pa.int64()),
     "event": ("event_type", pa.uint8()),
 }
-TASK_EVENTS = Table(
+TASK_EVENTS = TraceTable(
     "task_events",
     _layout(
         "time missing_info job_id task_index machine_id event_type user scheduling_class priority cpu_request "
@@ -52,14 +52,14 @@ TASK_EVENTS = Table(
         "cpu": ("cpu_request", pa.float32()),
     },
 )
-JOB_EVENTS = Table(
+JOB_EVENTS = TraceTable(
     "job_events",
     _layout(
         "time missing_info job_id event_type user scheduling_class job_name logical_job_name", "time job_id event_type"
     ),
     _EVENT | {"user": ("user", pa.string()), "family": ("logical_job_name", pa.string())},
 )
-TASK_USAGE = Table(
+TASK_USAGE = TraceTable(
     "task_usage",
     _layout(
         "start_time end_time job_id task_index machine_id cpu_rate canonical_memory_usage assigned_memory_usage "
@@ -86,7 +86,7 @@ class Parts:
     numbered: bool
 
 
-def find_parts(source: Source, table: Table) -> Parts:
+def find_parts(source: Source, table: TraceTable) -> Parts:
     files = [file for file in source.files(f"{table.name}/") if _table_of(file) == table.name]
     if not files:
         everything = [file for file in source.files() if plain_name(file.name).endswith((".csv", ".tsv", ".txt"))]
@@ -107,7 +107,7 @@ def find_parts(source: Source, table: Table) -> Parts:
     return Parts(parts, True)
 
 
-def read_part(table: Table, file: SourceFile) -> pa.Table:
+def read_part(table: TraceTable, file: SourceFile) -> pa.Table:
     types = dict(table.columns.values())
     with file.local() as path:
         header = table.layout.find(path)
@@ -136,7 +136,7 @@ def _table_of(file: SourceFile) -> str | None:
     return "_".join(names[-1]) if names and plain_name(file.name).endswith((".csv", ".tsv", ".txt")) else None
 
 
-def _has_layout(file: SourceFile, table: Table) -> bool:
+def _has_layout(file: SourceFile, table: TraceTable) -> bool:
     with file.local() as path:
         return table.layout.find(path) is not None
 

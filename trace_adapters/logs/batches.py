@@ -14,14 +14,14 @@ _PARTITIONS = 16
 
 
 @dataclass(frozen=True)
-class Batch:
+class LogBatch:
     calls: pa.Table
     rows: Ints  # in the log
     job: Ints  # numbered from 0, by first row
     firsts: Ints  # each job's first row, in the batch
 
 
-def batches(calls: pa.Table) -> Iterator[Batch]:
+def batches(calls: pa.Table) -> Iterator[LogBatch]:
     """In the order of the requests' first rows. Within a batch, rows keep their order."""
     count = calls.num_rows
     leader = (
@@ -40,7 +40,7 @@ def batches(calls: pa.Table) -> Iterator[Batch]:
         rows, own = first + np.flatnonzero(is_own), calls.slice(first, len(is_own))
         firsts = np.flatnonzero(leader[rows] == rows)
         job = np.searchsorted(rows[firsts], leader[rows]).astype(np.int32)
-        yield Batch((own if is_own.all() else own.filter(is_own)).combine_chunks(), rows, job, firsts)
+        yield LogBatch((own if is_own.all() else own.filter(is_own)).combine_chunks(), rows, job, firsts)
 
 
 def _first_rows_of_requests(requests: pa.ChunkedArray) -> Ints:

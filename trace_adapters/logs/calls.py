@@ -24,7 +24,7 @@ from trace_adapters.logs.roles import (
     MOMENTS,
     ROLES,
     TEXT_ROLES,
-    Column,
+    RoleColumn,
     find_roles,
     has_column,
     mixed_metrics,
@@ -141,7 +141,7 @@ def _flags(sheet: Sheet, title: str) -> pa.ChunkedArray:
     return pa.array(list(FLAGS.values())).take(known)
 
 
-def _numbers(sheet: Sheet, role: str, column: Column, options: TableOptions) -> Floats:
+def _numbers(sheet: Sheet, role: str, column: RoleColumn, options: TableOptions) -> Floats:
     cells = sheet.table[column.title]
     is_text = pa.types.is_string(cells.type) and cells.null_count < len(cells)
     if role in MOMENTS and (pa.types.is_timestamp(cells.type) or (is_text and not is_numeric(cells))):

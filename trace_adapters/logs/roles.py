@@ -34,12 +34,12 @@ FLAGS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "warm"], False)
 
 
 @dataclass(frozen=True)
-class Column:
+class RoleColumn:
     title: str
     unit: str | None
 
 
-def find_roles(sheet: Sheet, mapping: dict[str, str], function_given: bool) -> dict[str, Column]:
+def find_roles(sheet: Sheet, mapping: dict[str, str], function_given: bool) -> dict[str, RoleColumn]:
     found = {role: column for role in ROLES if (column := _find(sheet.table.column_names, role, mapping))}
     if not (function_given or "function" in found) or not (
         "duration" in found or ("end" in found and {"start", "time"} & set(found))
@@ -72,7 +72,7 @@ def likely_roles(titles: list[str], mapping: dict[str, str]) -> dict[str, set[st
     return roles
 
 
-def overlooked(sheet: Sheet, found: dict[str, Column], mapping: dict[str, str]) -> list[str]:
+def overlooked(sheet: Sheet, found: dict[str, RoleColumn], mapping: dict[str, str]) -> list[str]:
     """A warning for each unused column that looks like a role that nothing plays."""
     unused = _unused(sheet, found)
     played = {*found, *mapping, *(["time"] if found.keys() & MOMENTS else [])}
@@ -88,7 +88,7 @@ def overlooked(sheet: Sheet, found: dict[str, Column], mapping: dict[str, str]) 
     ]
 
 
-def mixed_metrics(sheet: Sheet, found: dict[str, Column]) -> int:
+def mixed_metrics(sheet: Sheet, found: dict[str, RoleColumn]) -> int:
     """How many there are, if several. Load testers write a row for each metric of a call."""
     titles = [title for title in _unused(sheet, found) if normal_name(title) in ("metric", "metric_name")]
     count = max((pc.count_distinct(text_of(sheet.table[title])).as_py() for title in titles), default=0)
@@ -99,7 +99,7 @@ def has_column(sheet: Sheet, role: str, mapping: dict[str, str]) -> bool:
     return any(role in roles for roles in likely_roles(sheet.table.column_names, mapping).values())
 
 
-def _unused(sheet: Sheet, found: dict[str, Column]) -> list[str]:
+def _unused(sheet: Sheet, found: dict[str, RoleColumn]) -> list[str]:
     return [title for title in sheet.table.column_names if title not in {column.title for column in found.values()}]
 
 
@@ -118,7 +118,7 @@ def _some_values(cells: pa.ChunkedArray) -> set[str]:
     return {text.lower() for text in cells.drop_null().unique()[:20].cast(pa.string()).to_pylist()}
 
 
-def _find(titles: list[str], role: str, mapping: dict[str, str]) -> Column | None:
+def _find(titles: list[str], role: str, mapping: dict[str, str]) -> RoleColumn | None:
     """The column that the user named for a role, or else one named after it, such as `duration_ms`."""
     dimension = MEMORY if role == "memory" else TIME
     title: str | None
@@ -144,7 +144,7 @@ def _find(titles: list[str], role: str, mapping: dict[str, str]) -> Column | Non
         if not matches:
             return None
         title, unit = matches[0], ""
-    return Column(title, unit or _unit_in(title, dimension))
+    return RoleColumn(title, unit or _unit_in(title, dimension))
 
 
 def _units(dimension: Dimension) -> list[str]:

@@ -11,7 +11,7 @@ from coldchain.arrays import Ints, grouping_order, offsets_of, places_in_groups
 from coldchain.instance.table_form import encode, locate_parents
 from coldchain.profile.doubts import CONTRADICTED, THINNED
 from coldchain.units import SECOND
-from trace_adapters.logs.batches import Batch
+from trace_adapters.logs.batches import LogBatch
 from trace_adapters.logs.edges import contradictions, infer_edges, truncated_ends
 from trace_adapters.profiles.amounts import whole_mebibytes, whole_microseconds
 from trace_adapters.profiles.dags import JobSieve
@@ -26,7 +26,7 @@ class Converted:
     findings: Counter[str]
 
 
-def convert(infers_edges: bool, has_steps_times: bool, batch: Batch) -> Converted:
+def convert(infers_edges: bool, has_steps_times: bool, batch: LogBatch) -> Converted:
     ledger, findings = Ledger(), Counter[str]()
     runs, failed = _sound_runs(_as_runs(batch), ledger)
     if {"request", "time"} <= set(batch.calls.column_names) and runs.num_rows:
@@ -46,7 +46,7 @@ def resolution_of(times: Ints) -> int:
     return step
 
 
-def _as_runs(batch: Batch) -> pa.Table:
+def _as_runs(batch: LogBatch) -> pa.Table:
     calls, given = batch.calls, set(batch.calls.column_names)
     time = calls["time"].to_numpy() if "time" in given else np.zeros(calls.num_rows)
     submit = np.full(len(batch.firsts), np.nan)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coldchain.errors import ColdchainError
-from coldchain.files.sheet import Header, Sheet, first_lines, head_of, joined, normal_name, read_sheet
+from coldchain.files.sheet import HeaderRow, Sheet, first_lines, head_of, joined, normal_name, read_sheet
 from coldchain.profile.doubts import PARTIAL
 from trace_adapters.sources.documents import is_partial, json_documents
 
@@ -52,7 +52,7 @@ def _parquet_blocks(path: Path) -> Iterator[Sheet]:
             above += table.num_rows
 
 
-def _given_header(path: Path, titles: list[str]) -> Header:
+def _given_header(path: Path, titles: list[str]) -> HeaderRow:
     lines = [line for line in first_lines(head_of(path)) if any(line.titles)]
     fitting = [line for line in lines if len(line.titles) >= len(titles) and not any(line.titles[len(titles) :])]
     if not fitting:
@@ -61,7 +61,7 @@ def _given_header(path: Path, titles: list[str]) -> Header:
     separator = Counter(line.separator for line in fitting).most_common(1)[0][0]
     first = next(line for line in lines if line.separator == separator and len(line.titles) >= min(len(titles), 2))
     has_own = list(map(normal_name, first.titles)) == list(map(normal_name, titles))
-    return Header(first.line - 1 + has_own, separator, titles)
+    return HeaderRow(first.line - 1 + has_own, separator, titles)
 
 
 def read_json(path: Path, findings: Counter[str]) -> Sheet:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv
 
-from coldchain.files.sheet import Header, first_lines, head_of, normal_name
+from coldchain.files.sheet import HeaderRow, first_lines, head_of, normal_name
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _INDEX_TITLE = re.compile(r"|index|unnamed_0(_\d+)?|row|level_0")
@@ -22,7 +22,7 @@ class Layout:
     numeric: Sequence[str]
     optional: int = 0  # how many of the last may be absent
 
-    def find(self, path: Path) -> Header | None:
+    def find(self, path: Path) -> HeaderRow | None:
         """The lines above the data, and the publisher's title for each column. None if this is another table."""
         lines = list(first_lines(head_of(path)))
         for line in lines:
@@ -36,7 +36,7 @@ class Layout:
             if titles:
                 # Titles and one header may go unread, but not rows.
                 full = sum(2 * sum(map(bool, cells)) > len(titles) for cells in above)
-                return Header(line.line - 1, line.separator, titles) if full <= 1 else None
+                return HeaderRow(line.line - 1, line.separator, titles) if full <= 1 else None
         return None
 
     def _titles_of(self, cells: list[str], header: list[str], rows: list[list[str]]) -> list[str] | None:
@@ -64,7 +64,7 @@ def _distinct(titles: list[str]) -> list[str]:
     return [title if title and title not in titles[:i] else f"column_{i + 1}" for i, title in enumerate(titles)]
 
 
-def parse_block(header: Header, types: dict[str, pa.DataType], block: bytes) -> pa.Table:
+def parse_block(header: HeaderRow, types: dict[str, pa.DataType], block: bytes) -> pa.Table:
     """The columns in `types`, from whole lines below the header. It uses one thread, as blocks are shared out."""
     return csv.read_csv(
         pa.BufferReader(block),

@@ -14,7 +14,7 @@ from pyarrow import csv
 from coldchain import progress
 from coldchain.arrays import Floats
 from coldchain.errors import ColdchainError
-from coldchain.files.sheet import Header
+from coldchain.files.sheet import HeaderRow
 from coldchain.parallel import Workers
 from trace_adapters.sources.base import SourceFile
 from trace_adapters.sources.layouts import Layout
@@ -55,7 +55,7 @@ class Block:
 
 @dataclass(frozen=True)
 class LongTable:
-    files: list[tuple[SourceFile, Header]]
+    files: list[tuple[SourceFile, HeaderRow]]
 
     @classmethod
     def among(cls, files: Sequence[SourceFile], *layouts: Layout) -> "LongTable":
@@ -82,7 +82,7 @@ class LongTable:
                 advance(file.size)
 
 
-def _parsed(header: Header, titles: list[str], parse: Callable[[Block], Result], lines: bytes) -> Result:
+def _parsed(header: HeaderRow, titles: list[str], parse: Callable[[Block], Result], lines: bytes) -> Result:
     malformed = []
 
     def skip(row: csv.InvalidRow) -> str:

@@ -17,7 +17,7 @@ from trace_adapters.profiles.ledger import Ledger
 from trace_adapters.sources.base import SourceFile
 from trace_adapters.sources.documents import json_objects
 from trace_adapters.sources.streams import plain_name
-from trace_adapters.spans.formats import FORMATS, WAYS_ON, Format
+from trace_adapters.spans.formats import FORMATS, WAYS_ON, SpanFormat
 from trace_adapters.spans.runs import ORIGINS, TraceRuns
 from trace_adapters.spans.span import SCHEMA, Span
 from trace_adapters.spans.trees import build_trees
@@ -29,7 +29,7 @@ _OBSERVED = ("cold", "environment", "outcome")
 _BYTES_PER_SPAN, _BYTES_PER_PACKED_SPAN = 100, 15
 
 
-def read(layout: Format, ingestion: Ingestion, options: Options) -> None:
+def read(layout: SpanFormat, ingestion: Ingestion, options: Options) -> None:
     files, profile = ingestion.files_ending(".json", ".jsonl", ".ndjson"), ingestion.profile
     expected = sum(
         file.size / (_BYTES_PER_SPAN if plain_name(file.name) == file.name.lower() else _BYTES_PER_PACKED_SPAN)
@@ -63,7 +63,7 @@ def read(layout: Format, ingestion: Ingestion, options: Options) -> None:
     profile.findings |= counts
 
 
-def _read_spans(layout: Format, file: SourceFile) -> tuple[pa.Table, Counter[str]]:
+def _read_spans(layout: SpanFormat, file: SourceFile) -> tuple[pa.Table, Counter[str]]:
     tables, findings = [SCHEMA.empty_table()], Counter[str]()
     with file.local() as path:
         rows = (row for found in json_objects(path, layout.markers, findings) for row in layout.rows(found))

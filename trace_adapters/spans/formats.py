@@ -15,7 +15,7 @@ _OTLP_KINDS = {"2": "server", "3": "client", "4": "producer", "5": "consumer"}
 
 
 @dataclass(frozen=True)
-class Format:
+class SpanFormat:
     markers: tuple[str, ...]  # keys of the objects that `rows` takes
     rows: Callable[[dict[str, Any]], Iterator[Row]]
     description: str
@@ -108,9 +108,9 @@ def _zipkin(span: dict[str, Any]) -> Iterator[Row]:
 
 
 FORMATS = {
-    "otlp": Format(("scopeSpans", "instrumentationLibrarySpans"), _otlp, "OTLP JSON with `resourceSpans`"),
-    "jaeger": Format(("processes", "spans"), _jaeger, "Jaeger JSON with `spans` and `processes`"),
-    "zipkin": Format(("traceId",), _zipkin, "Zipkin v2 JSON, an array of spans"),
+    "otlp": SpanFormat(("scopeSpans", "instrumentationLibrarySpans"), _otlp, "OTLP JSON with `resourceSpans`"),
+    "jaeger": SpanFormat(("processes", "spans"), _jaeger, "Jaeger JSON with `spans` and `processes`"),
+    "zipkin": SpanFormat(("traceId",), _zipkin, "Zipkin v2 JSON, an array of spans"),
 }
 WAYS_ON = (
     "otlp reads the collector's files, and the replies of Tempo and of Jaeger's /api/v3. jaeger reads what its UI and "

@@ -27,14 +27,14 @@ cdef class SimulatedCluster:
     cdef Setups setups
     cdef Processors processors
     cdef Loads loads
-    cdef Lines lines, seated, queued
-    cdef int last_seated, in_flight, unseated
+    cdef Lines lines, occupants, queued
+    cdef int last_from_line, in_flight, placeless
     cdef int64_t limit
-    cdef bint can_fail, has_events, notes_seats, announces_setups, may_withdraw, has_evicted
-    cdef readonly bint is_predictable, notes_places, has_own_setups
+    cdef bint can_fail, has_events, lists_occupants, announces_setups, may_withdraw, has_evicted
+    cdef readonly bint is_predictable, records_placed, has_own_setups
     cdef readonly int peak_in_flight, cold_starts, conversions
 
-    cdef int reset(self, int64_t first_arrival, bint notes_places) except -1
+    cdef int reset(self, int64_t first_arrival, bint records_placed) except -1
     @cython.locals(is_single=bint, may_matter=bint)
     cdef int create(self, int pool, int machine) except -1
     cdef int prewarm(self, int pool, int machine, int64_t setup) except -1

@@ -36,9 +36,9 @@ class SimulatedCluster:
         self.timers.allow(TOKEN_DUE, tasks.pools if platform.has_tokens else 0)
         # By slot: the tasks assigned to a full environment; and those with a place, where they must be found again.
         self.lines: Lines = Lines(tasks, self.environments.slots)
-        self.notes_seats = self.setups.has_lanes or self.machines.can_go_down
-        self.seated: Lines = Lines(tasks, self.environments.slots, self.notes_seats)
-        self.last_seated = -1  # the last task to leave a line
+        self.lists_occupants = self.setups.has_lanes or self.machines.can_go_down
+        self.occupants: Lines = Lines(tasks, self.environments.slots, self.lists_occupants)
+        self.last_from_line = -1  # the last task to leave a line
         self.queued: Lines = Lines(
             tasks, tasks.families, platform.can_refuse
         )  # the released attempts that could be refused
@@ -46,18 +46,18 @@ class SimulatedCluster:
         varies = self.runner.transfers or self.processors.models_cpu or self.setups.spreads or self.setups.has_lanes
         self.is_predictable = not (varies or self.can_fail or self.has_events) and platform.concurrency.max() == 1
 
-    def reset(self, first_arrival: int, notes_places: bool) -> None:
+    def reset(self, first_arrival: int, records_placed: bool) -> None:
         self.has_evicted = False  # to make room for the next new environment
         self.tasks.reset(first_arrival)
         self.timers.clear()
         self.setups.reset()
         self.processors.reset()
         self.in_flight = self.peak_in_flight = 0  # calls that hold a place
-        self.unseated = self.cold_starts = self.conversions = 0  # calls that have left the queue, and have none yet
+        self.placeless = self.cold_starts = self.conversions = 0  # calls that have left the queue, and have none yet
         self.loads.is_counted = self.runner.announces_starts = self.announces_setups = False
         self.may_withdraw = self.has_own_setups = False
-        self.notes_places = notes_places
-        if notes_places:
+        self.records_placed = records_placed
+        if records_placed:
             self.placed: Column = Column(self.tasks)  # when each task got its place
 
     # Environments
@@ -125,12 +125,12 @@ class SimulatedCluster:
         """After a shared one, its tasks learn only now when they start."""
         self.environments.by_slot[slot].is_setting_up = False
         self.environments.note_use(slot)
-        task = self.seated.first_of(slot) if self.setups.has_lanes else -1
+        task = self.occupants.first_of(slot) if self.setups.has_lanes else -1
         while task >= 0:
             if self.tasks.row[task].start == NEVER:
                 self.tasks.row[task].start = self.tasks.now
                 self.runner.launch(task)
-            task = self.seated.by_task[task].behind
+            task = self.occupants.by_task[task].behind
 
     def _add(self, pool: int, machine: int, setup: int, permanent: bool) -> int:
         expected = self.environments.setup_of(pool) if setup < 0 else setup
@@ -162,13 +162,13 @@ class SimulatedCluster:
     def promise(self, task: int) -> None:
         """It leaves the queue, and counts towards the limit, though its environment is still open."""
         self.tasks.row[task].state = PROMISED
-        self.unseated += self._is_call(task)
+        self.placeless += self._is_call(task)
         self.queued.remove(task)
 
     def assign(self, task: int, slot: int) -> None:
         """Only a failure takes this back. The task need not be released, nor the environment set up or free."""
         if self.tasks.row[task].state == PROMISED:
-            self.unseated -= self._is_call(task)
+            self.placeless -= self._is_call(task)
         if self.queued.size:
             self.queued.remove(task)
         self.tasks.row[task].slot, self.tasks.row[task].environment = slot, self.environments.entry_of(slot)
@@ -179,7 +179,7 @@ class SimulatedCluster:
             self._give_place(task, slot)
         else:
             self.tasks.row[task].state = IN_LINE
-            self.unseated += self._is_call(task)
+            self.placeless += self._is_call(task)
             self.lines.join(slot, task)
 
     def free_place(self, task: int) -> None:
@@ -188,12 +188,12 @@ class SimulatedCluster:
         self.in_flight -= self._is_call(task)
         if self.loads.is_counted:
             self.loads.count(task, -1)
-        if self.seated.size:
-            self.seated.remove(task)
+        if self.occupants.size:
+            self.occupants.remove(task)
         if self.environments.tasks_in(slot) and self.lines.length[slot]:
-            self.last_seated = self.lines.leave(slot)
-            self.unseated -= self._is_call(self.last_seated)
-            self._give_place(self.last_seated, slot)
+            self.last_from_line = self.lines.leave(slot)
+            self.placeless -= self._is_call(self.last_from_line)
+            self._give_place(self.last_from_line, slot)
 
     def take_back(self, task: int, state: int) -> None:
         """Whatever a task has that was in that state, and has not ended well."""
@@ -202,7 +202,7 @@ class SimulatedCluster:
             self.runner.stop(task)
             self.free_place(task)
         elif state >= PROMISED:
-            self.unseated -= self._is_call(task)
+            self.placeless -= self._is_call(task)
         if state == IN_LINE:
             self.environments.by_slot[self.lines.remove(task)].taken -= 1
             if self.loads.is_counted:
@@ -213,10 +213,10 @@ class SimulatedCluster:
 
     def _give_place(self, task: int, slot: int) -> None:
         ready = self.environments.ready_at(slot)
-        if self.notes_places:
+        if self.records_placed:
             self.placed.of[task] = self.tasks.now
-        if self.notes_seats and (ready == NEVER or self.machines.may_go_down[self.environments.machine_of(slot)]):
-            self.seated.join(slot, task)
+        if self.lists_occupants and (ready == NEVER or self.machines.may_go_down[self.environments.machine_of(slot)]):
+            self.occupants.join(slot, task)
         self.in_flight += self._is_call(task)
         self.tasks.row[task].state, self.tasks.row[task].start = PLACED, max(self.tasks.now, ready)
         self.runner.launch(task)

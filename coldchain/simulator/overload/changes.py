@@ -77,9 +77,9 @@ class Changes:
         self.scheduler.changed(machine, -1)
 
     def _lose_tasks(self, slot: int) -> None:
-        lines, seated = self.cluster.lines, self.cluster.seated
-        while lines.length[slot] or seated.length[slot]:
-            self._lose(lines.back[slot] if lines.length[slot] else seated.front[slot])
+        lines, occupants = self.cluster.lines, self.cluster.occupants
+        while lines.length[slot] or occupants.length[slot]:
+            self._lose(lines.back[slot] if lines.length[slot] else occupants.front[slot])
 
     def _lose(self, task: int) -> None:
         if self.cluster.tasks.row[task].release <= self.cluster.tasks.now:

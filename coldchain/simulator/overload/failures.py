@@ -77,7 +77,7 @@ class Failures:
         state = tasks.row[task].state
         if tasks.row[task].start > tasks.now:
             tasks.row[task].start = NEVER
-        if self.cluster.notes_places and state != PLACED:
+        if self.cluster.records_placed and state != PLACED:
             self.cluster.placed.of[task] = NEVER
         is_last = self.attempt.of[task] == self.retries[tasks.family[task]]
         tasks.row[task].end, tasks.row[task].state = tasks.now, outcome if is_last else BACKING_OFF
@@ -116,7 +116,7 @@ class Failures:
     def _withdraw(self, task: int) -> None:
         state = self.tasks.row[task].state
         self.tasks.row[task].state, self.tasks.row[task].start = BLOCKED, NEVER
-        if state == PLACED and self.cluster.notes_places:
+        if state == PLACED and self.cluster.records_placed:
             self._record(task, WITHDRAWN)
         self.scheduler.drop(task, state, WITHDRAWN)
         self.tasks.row[task].environment = -1
@@ -158,7 +158,7 @@ class Failures:
                 child = tasks.children[edge]
                 if tasks.row[child].state != SKIPPED:
                     tasks.row[child].state = SKIPPED
-                    if self.cluster.notes_places:
+                    if self.cluster.records_placed:
                         self.cluster.placed.of[child] = NEVER
                     self.scheduler.drop(child, BLOCKED, SKIPPED)
                     self._count(child)
@@ -176,7 +176,7 @@ class Failures:
         self.rows[row].task, self.rows[row].number, self.rows[row].state = task, self.attempt.of[task], outcome
         self.rows[row].release, self.rows[row].start = tasks.row[task].release, tasks.row[task].start
         self.rows[row].end, self.rows[row].environment = tasks.now, tasks.row[task].environment
-        self.rows[row].placed = self.cluster.placed.of[task] if self.cluster.notes_places else NEVER
+        self.rows[row].placed = self.cluster.placed.of[task] if self.cluster.records_placed else NEVER
 
     def _grow(self) -> None:
         what = "Retried attempts in memory (give fewer retries, a longer backoff or a smaller --chunk)"

@@ -8,7 +8,7 @@ from coldchain.simulator.plugins.controls import Cluster, Time
 from coldchain.simulator.plugins.views import Environment, Family, Machine, Task
 
 
-class Rule:
+class UsersRule:
     """What every rule may do."""
 
     def gathered_figures(self) -> Mapping[str, float]:
@@ -16,7 +16,7 @@ class Rule:
         return {}
 
 
-class Order(Rule, ABC):
+class Order(UsersRule, ABC):
     """Who goes first."""
 
     @abstractmethod
@@ -27,7 +27,7 @@ class Order(Rule, ABC):
         """Called with a task's true duration when it ends well."""
 
 
-class Placement(Rule, ABC):
+class Placement(UsersRule, ABC):
     """Where a new environment goes."""
 
     @abstractmethod
@@ -35,7 +35,7 @@ class Placement(Rule, ABC):
         """Return one of `machines`, which all have the unused memory for it."""
 
 
-class Eviction(Rule, ABC):
+class Eviction(UsersRule, ABC):
     """Which idle environments make way for a new one."""
 
     @abstractmethod
@@ -47,7 +47,7 @@ class Eviction(Rule, ABC):
         return 0
 
 
-class KeepAlive(Rule, ABC):
+class KeepAlive(UsersRule, ABC):
     """How long an idle environment stays."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class KeepAlive(Rule, ABC):
         """Called when it falls idle. `"10min"`, a timedelta, a number in the instance's unit, or None for no limit."""
 
 
-class Router(Rule, ABC):
+class Router(UsersRule, ABC):
     """Where a task goes."""
 
     ANYWHERE: Final = "anywhere"
@@ -69,7 +69,7 @@ class Router(Rule, ABC):
         """
 
 
-class Scaler(Rule):
+class Scaler(UsersRule):
     """When environments are started and removed. Each method is called once the scheduler has placed what it can."""
 
     interval: Time | None = None  # between ticks, from the first arrival

@@ -73,14 +73,14 @@ class Assembly:
     def now(self) -> int:
         return self._cluster.tasks.now
 
-    def begin(self, policy: Policy, report: Advance, notes_places: bool) -> None:
-        """The policy must have a meaning here. The records have `placed` only with `notes_places`."""
+    def begin(self, policy: Policy, report: Advance, records_placed: bool) -> None:
+        """The policy must have a meaning here. The records have `placed` only with `records_placed`."""
         self._warn_of_idle_parts(policy)
         whole = OPENWHISK_POLICIES.get(str(policy.parts.get("scheduler")))
         scheduler = whole(self._cluster, self._knowledge) if whole else self._central
         scheduler.follow(self._rules_of(policy), default_keep_alive(policy, self._time_unit))
-        self.engine.begin(scheduler, self._census.first_arrival, report, notes_places)
-        if notes_places or self.engine.clients:  # their columns are new
+        self.engine.begin(scheduler, self._census.first_arrival, report, records_placed)
+        if records_placed or self.engine.clients:  # their columns are new
             self._records = None
 
     def move_on(self, carry: Carry, platform: ResolvedPlatform) -> None:
@@ -114,7 +114,7 @@ class Assembly:
         cluster, clients, failures = self._cluster, self.engine.clients, self.engine.failures
         tasks = {name: cluster.tasks.table[name][:-1] for name in ("state", "release", "start", "end", "environment")}
         tasks |= _columns(cluster.runner, "transfer", "contention") | _columns(failures, "attempt", "retrying")
-        tasks |= _columns(cluster, "placed") if cluster.notes_places else {}
+        tasks |= _columns(cluster, "placed") if cluster.records_placed else {}
         return tasks, {
             "arrival": np.asarray(cluster.tasks.arrival),
             **_columns(clients, "end", "outcome", "tasks_left"),

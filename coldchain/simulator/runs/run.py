@@ -155,7 +155,7 @@ class Simulator:
         self._start = None if arriving.has_more else start  # one window serves every policy
         workload_meter = start.workload_meter
         del start
-        assembly.begin(policy, report, notes_places=bool(gauges))
+        assembly.begin(policy, report, records_placed=bool(gauges))
         while arriving.has_more:
             assembly.engine.admit()
             meter.add(reader, assembly.records(), assembly.now)

@@ -220,7 +220,7 @@ class CentralScheduler(Scheduler):
         return task
 
     def _is_at_limit(self) -> bool:
-        return self.cluster.in_flight + self.cluster.unseated >= self.cluster.limit
+        return self.cluster.in_flight + self.cluster.placeless >= self.cluster.limit
 
     def _enqueue_joiners(self) -> None:
         if self.router.binds:

@@ -106,7 +106,7 @@ class Forecast:
         if is_news:
             self.by_slot[slot].free_at = max(tasks.now + self.by_slot[slot].line_work, self.by_slot[slot].not_before)
         if self.environments.is_full(slot):
-            self.by_slot[slot].line_work -= self._turn(self.cluster.last_seated, slot)
+            self.by_slot[slot].line_work -= self._turn(self.cluster.last_from_line, slot)
         return is_news
 
     def drop(self, task: int, state: int) -> None:
@@ -118,7 +118,7 @@ class Forecast:
         else:
             self.by_slot[slot].free_at = self._set_up_by(slot) + self.by_slot[slot].line_work
             if self.environments.is_full(slot):
-                self.by_slot[slot].line_work -= self._turn(self.cluster.last_seated, slot)
+                self.by_slot[slot].line_work -= self._turn(self.cluster.last_from_line, slot)
 
     def _turn(self, task: int, slot: int) -> int:
         return self._length(task, slot) // self.environments.concurrency_of(self.tasks.row[task].pool)
