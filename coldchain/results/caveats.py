@@ -152,8 +152,8 @@ def warn_of_workload(header: Header, platform: ResolvedPlatform) -> None:
     pace = (header.recipe or {}).get("pace")
     if pace and not platform.can_contend:
         warn(
-            f"This workload has {pace}× the load that its trace was measured at, but nothing contends on this "
-            "platform, so its latency cannot rise as a real one's may. Give it machines, cores or a maximum.",
+            f"On average this workload has {pace}× the load that its trace was measured at, but nothing contends on "
+            "this platform, so its latency cannot rise as a real one's may. Give it machines, cores or a maximum.",
             topic="unmeasured pace",
         )
 
@@ -187,6 +187,11 @@ def warn_of_service_limits(platform: ResolvedPlatform, row: dict[str, Any]) -> N
         warn(
             f"{row['peak_in_flight']:,} calls ran at once, past an account's limit of {_LAMBDA_LIMIT:,}. {advice}",
             topic="account limit",
+        )
+    if platform.minimum.sum() > platform.limit:
+        warn(
+            f"The minimums come to {platform.minimum.sum():,} environments, past the limit of {platform.limit:,}. "
+            "Lambda would not provision them."
         )
     if not platform.can_refuse and platform.maximum.min() < NEVER and (row.get("mean_queueing") or 0) >= 1:
         warn(f"Calls waited at a function's maximum, which is its reserved concurrency. {advice}")

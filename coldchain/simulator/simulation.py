@@ -26,6 +26,7 @@ from coldchain.results.meter import LastReading
 from coldchain.results.metrics import SCHEMA, Row, to_frame, to_table, with_own_figures
 from coldchain.results.observed import observed_breakdown
 from coldchain.results.schedule import Schedule, write_into
+from coldchain.results.warm_up import warn_of_hidden_burst
 from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, Part, Policy, policies_for, require_applicable
 from coldchain.simulator.runs.run import CHUNK, Simulator
 from coldchain.simulator.runs.spreading import SpreadSimulator
@@ -145,6 +146,8 @@ def _simulated(
     rows = [row for row, _ in runs]
     table = with_own_figures(to_table(rows), rows)
     warn_of_caveats(table)
+    if not setting.platform.users:
+        warn_of_hidden_burst(workload, setting.warmup)
     warn_of_rare_tail(table, is_wanted=asked is not None)
     if warm_from is None:
         warn_of_cold_beginning(workload.header, table)

@@ -2,13 +2,14 @@
 
 import io
 import sys
+from collections import Counter
 from functools import cache
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from coldchain.errors import ColdchainError
+from coldchain.errors import ColdchainError, warn
 from pipeline.cli import commands, live_commands, platform_commands, terminal
 from pipeline.cli.flags import with_flags
 
@@ -16,6 +17,14 @@ from pipeline.cli.flags import with_flags
 class _Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
         return _with_bare_switches(super().get_params(ctx))
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """`--policy` can be repeated to compare, so people expect that of `--platform` too."""
+        _, _, typed = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(typed).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                warn(f"{option.opts[0]} is given {times} times, and only the last counts. A study compares several.")
+        return super().parse_args(ctx, args)
 
 
 class _Group(TyperGroup):

@@ -129,7 +129,7 @@ def _show_cheapest(answer: pd.DataFrame) -> None:
     """`answer` has one row."""
     row = answer.iloc[0]
     if row["already_met"]:
-        say(f"As given, the platform already meets the target under {row['policy']}, so nothing has to change.")
+        say(f"As given, the platform already meets the target under {row['policy']}. A change could only save.")
     parts = [] if pd.isna(row["machines"]) else [describe_cluster(row["machines"], None)]
     parts.append("the keep-alive as it is" if pd.isna(row["keep_alive"]) else f"a keep-alive of {row['keep_alive']}")
     parts.append("and these:" if row["families"] else "and no minimum.")
@@ -159,7 +159,7 @@ def _show_cheapest(answer: pd.DataFrame) -> None:
 def _advice(results: pd.DataFrame) -> list[str]:
     first, lines = results.iloc[0], []
     if first["warmup"]:
-        lines.append("Cold starts are counted over the whole run, its warm-up too.")
+        lines.append("Cold starts and attempts are counted over the whole run, its warm-up too.")
     if (results["cost"] > 0).any():
         length = format_time(first["run_length"], first["time_unit"])
         unnamed = ", in the currency of the platform's prices" if pd.isna(first["currency"]) else ""

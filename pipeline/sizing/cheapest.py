@@ -16,6 +16,7 @@ from coldchain.platform.keys import TABLES, Units
 from coldchain.platform.model import Platform
 from coldchain.results.caveats import warn_of_caveats
 from coldchain.results.metrics import to_table
+from coldchain.results.warm_up import warm_up_has_burst
 from coldchain.simulator.plugins.rule_files import RuleFile
 from coldchain.simulator.policy import Policy
 from coldchain.simulator.runs.run import Simulator
@@ -112,7 +113,7 @@ class Question:
         }
 
     def _misses_only_at_the_start(self, platform: Platform, policy: Policy) -> bool:
-        if self.setting.warmup:
+        if self.setting.warmup or warm_up_has_burst(self.similar.instance, _TELLING_WARMUP):
             return False
         warmed = replace(self.setting, warmup=_TELLING_WARMUP)
         return bool(Trials([self.similar.instance], warmed, policy, self.target).run(platform).meets.all())

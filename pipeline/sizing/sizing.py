@@ -15,6 +15,7 @@ from coldchain.platform.resolved import ResolvedPlatform
 from coldchain.platform.writing import write_platform
 from coldchain.profile.model import ProfileLike, as_profile
 from coldchain.results.caveats import warn_of_unmeasured_load
+from coldchain.results.warm_up import warn_of_hidden_burst
 from coldchain.simulator.policy import DEFAULT_POLICIES, DEFAULT_POLICY, is_unnamed, policies_for
 from coldchain.simulator.setting import Setting, chosen_platform
 from coldchain.simulator.simulation import Policies, open_workload
@@ -79,6 +80,8 @@ def size(
     most = max_machines if groups or capacity is not None else None
     base = chosen_platform(workload.header, platform, most, capacity, keep_alive)
     setting = Setting.checked(base, seed, knowledge, warmup, target.slo)
+    if not base.users:
+        warn_of_hidden_burst(workload, setting.warmup)
     if most is not None and not cheapest:
         for name, value in (
             ("keep-alives", keep_alives),

@@ -112,3 +112,10 @@ def test_each_live_user_waits_for_its_job_and_then_thinks(tmp_path):
         replay(instance, tmp_path / "p", url=server.url, users=2, think="100ms")
     assert len(server.calls) == 12 and max(most) == 2
     assert server.calls[-1]["at"] - server.calls[0]["at"] >= 2 * (0.04 + 0.1)
+
+
+def test_minimums_past_lambdas_limit_are_pointed_out():
+    platform = {"extends": "aws-lambda-limits", "calls": {"limit": 5}, "environments": {"minimum": 6}}
+    instance = instance_of([(0, 0, "f", 0, 1000, 128, 0, [])], time_unit="us", memory_unit="MiB")
+    with pytest.warns(ColdchainWarning, match="come to 6 environments, past the limit of 5"):
+        coldchain.simulate(instance, platform=platform)

@@ -125,3 +125,11 @@ def test_redrawn_durations_and_cold_starts_of_the_warm_up_are_pointed_out(tmp_pa
 def test_a_switch_is_shown_without_a_value(name):
     shown = command(f"{name} --help").out
     assert "--help" in shown and "<bool>" not in shown
+
+
+def test_a_flag_whose_repeats_would_be_ignored_is_pointed_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command("generate --tasks 10 -o w.parquet")
+    run = "simulate w.parquet --capacity 20 --machines 1 --policy ef --policy ow"
+    assert "only the last" not in command(run).err
+    assert "--machines is given 2 times, and only the last counts" in command(f"{run} --machines=2").err

@@ -242,3 +242,11 @@ def test_sizing_does_not_assume_that_more_machines_help():
     answer = size(instance, p95=target, capacity=10, max_machines=30, policies="ow").iloc[0]
     assert answer["machines"] == enough.index(True) + 1 < answer["safe_machines"] == 31 - enough[::-1].index(False)
     assert size(instance, p95=1, capacity=10, max_machines=3)["machines"].isna().all()
+
+
+def test_misses_in_a_spike_are_not_blamed_on_the_beginning(recwarn):
+    """The spike has the jobs 100 to 190 of 1,000, so a warm-up of a fifth would hide it."""
+    instance = calls([*range(0, 10_000, 100), *[10_000] * 90, *range(10_100, 91_100, 100)], 10, 50)
+    answer = size(instance, p95=10, platform={}, keep_alive="forever", policies="fifo", seeds=1)
+    assert not answer["already_met"][0]
+    assert not [warning for warning in recwarn if "only while the run begins" in str(warning.message)]
