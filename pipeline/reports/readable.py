@@ -32,7 +32,7 @@ _LATENCIES = ("mean", "p50", "p95", "p99", "max")
 _TIMES = {*TIMES, *PARTS_OF_LATENCY, "total"} - {"keep_alive", "slo"}
 _WORST_GROUPS, _TELLING_COUNT = 8, 20
 _MOST_GROUPS, _MOST_INTERVALS = 20, 200
-_MAIN = (*_LATENCIES, "failed", "cold_starts", "cold_tasks", "slo_misses", "cost", MONTHLY, "saturated")
+_MAIN = (*_LATENCIES, "failed", "cold_starts", "conversions", "cold_tasks", "slo_misses", "cost", MONTHLY, "saturated")
 _SETTINGS = ("platform", "machines", "capacity", "keep_alive", "knowledge", "seed")
 _OF_THE_CHEAPEST = (
     "confirmed",
@@ -139,7 +139,7 @@ def _says_something(results: pd.DataFrame, name: str) -> bool:
     cells = results[name]
     if name == "cold_tasks":  # it differs where environments are started ahead
         return "cold_starts" not in results or not cells.equals(results["cold_starts"])
-    if name in ("cost", "base_cost", MONTHLY, "saturated", "failed"):
+    if name in ("cost", "base_cost", MONTHLY, "saturated", "failed", "conversions"):
         return bool(cells.dropna().any())
     return name == "safe_machines" or bool(cells.notna().any())
 

@@ -66,6 +66,11 @@ def _workload(variants: list[PlannedWorkload], plan: Plan) -> Iterator[str]:
         for recipe in recipes
     ):
         yield "It has a sample of the source's functions, so its mix of calls can differ from the source's."
+    if any(recipe.get("stage_width") for recipe in recipes):
+        yield (
+            "Its stages were bounded in width, which gives the source's small jobs more weight, so its durations and "
+            "memory sizes can be far from the source's."
+        )
     if any(recipe.get("population_seed") is not None for recipe in recipes):
         yield "The functions were the same under every seed, so intervals hold for those functions alone."
     medians = [recipe["median_duration"] for recipe in recipes if recipe.get("median_duration")]

@@ -108,7 +108,8 @@ class Plan:
 
     def case_columns(self) -> list[str]:
         """Rows that agree on these and on the policy differ only by seed."""
-        return list(dict.fromkeys([*self.label_schema().names, *["platform"] * self.has_platforms(), *SETTING_COLUMNS]))
+        platform = ["platform"] if self.has_platforms() else []
+        return list(dict.fromkeys([*self.label_schema().names, *platform, *SETTING_COLUMNS]))
 
     def has_platforms(self) -> bool:
         return not all(site.platform.is_plain() for site in self.sites)

@@ -7,11 +7,12 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from coldchain.errors import ColdchainError, choose
-from coldchain.results.metrics import SHARES
+from coldchain.results.metrics import PARTS_OF_LATENCY, SHARES
 
 METRICS = ["mean", "p95", "p99"]
 TAIL_FIGURES = ["p999", "slowdown_p99", "peak_in_flight", "fairness"]
 _OTHERS = ["p50", "max", "slowdown", "cold_starts", *SHARES, "idle_memory_time", "cost", "cost_per_30_days", "goodput"]
+_OTHERS += ["cold_tasks", "conversions", *(f"{jobs}_{part}" for jobs in ("mean", "tail") for part in PARTS_OF_LATENCY)]
 HIGHER_IS_BETTER = ("fairness", "goodput")
 # These count a failed job against a run. Any other figure can improve when slow jobs are shed.
 _COUNTING_FAILURES = ("failed", "slo_misses", "goodput")
@@ -71,12 +72,12 @@ def summarize(results: pd.DataFrame, case: list[str], own: Sequence[str] = ()) -
     others = [name for name in results.columns if name.startswith(("mean_", "tail_")) and name not in own]
     others += ["p95_bound", "slowdown", "offered_load", "saturated", "cold_starts", "cold_tasks"]
     averages = results[others].astype(float).groupby(keys, sort=False, dropna=False).mean()
-    more = [name for name in (*_OTHERS, *TAIL_FIGURES) if name in results]
+    more = [name for name in (*_OTHERS, *TAIL_FIGURES) if name in results and name not in own]
     by_chance = _changes_with_seed(results, case, [*METRICS, *more, *own])
     ends = intervals(results[more], keys, by_chance).drop(columns="seeds").clip(lower=0)
     highs = [f"{name}_high" for name in (*SHARES, "fairness") if name in more]
     ends[highs] = ends[highs].clip(upper=1)
-    parts = [summary, averages, ends.drop(columns=["slowdown", "cold_starts"])]
+    parts = [summary, averages, ends.drop(columns=others, errors="ignore")]
     parts += [intervals(results[list(own)], keys, by_chance).drop(columns="seeds")] if own else []
     summary = pd.concat([part.reset_index(drop=True) for part in parts], axis=1).set_axis(summary.index)
     summary["saturated_seeds"] = (summary["saturated"] * summary["seeds"]).fillna(0).round().astype(int)

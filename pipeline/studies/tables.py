@@ -36,7 +36,10 @@ def latency_table(findings: Findings) -> pd.DataFrame:
     main = [
         name for name in dict.fromkeys([*METRICS, findings.metric]) if name not in ("cold_share", *missing, *priced)
     ]
-    table = case_table(findings, list(dict.fromkeys([*main, *missing, *priced, *findings.study.own_metrics])))
+    # A conversion is no cold start, so a table of cold starts alone would flatter a rule that shares containers.
+    converted = ["conversions"] if "conversions" in summary and (summary["conversions"] > 0).any() else []
+    more = [*missing, *priced, *converted, *findings.study.own_metrics]
+    table = case_table(findings, list(dict.fromkeys([*main, *more])))
     position = len(findings.varied) + 1 + len(main)
     table.insert(
         position, "cold tasks", ["–" if math.isnan(share) else f"{share:.1%}" for share in summary["cold_share"]]

@@ -37,7 +37,8 @@ class Verdicts:
         elif len(tied) == 1:
             text = f"{tied[0]} has {most}. Against {baseline}, {changes}."
         else:
-            text = f"{_listed(tied)} beat {baseline} on {metric}, and cannot be told apart. Against it, {changes}."
+            text = f"{_listed(tied)} beat {baseline} on {metric}, and cannot be told from each other. "
+            text += f"Against {baseline}, {changes}."
             if (self._ends(self._tied(rivals))[0 if self.maximizes else 1] * self._sign >= self._sign).any():
                 text = f"{tied[0]} beats {baseline} on {metric}, but cannot be told from {_listed(tied[1:])}. "
                 text += f"Against {baseline}, {changes}."

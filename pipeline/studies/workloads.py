@@ -117,11 +117,17 @@ def file_digest(path: str) -> str:
 def _in_words(profiles: dict[str, Profile]) -> str:
     if "profile" not in profiles:
         return "the model of Żuk and Rzadca, in abstract units"
-    words = {
-        role: f"a{' summary' if p.facts.kind == 'summary' else ''} profile of {p.facts.adapter} data"
-        for role, p in profiles.items()
-    }
-    return " and the job graphs of ".join(words.values())
+    return " and the job graphs of ".join(map(_profile_in_words, profiles.values()))
+
+
+def _profile_in_words(profile: Profile) -> str:
+    facts = profile.facts
+    words = f"a {'summary profile' if facts.kind == 'summary' else 'profile'} of {facts.adapter} data"
+    if "parts" in facts.window:
+        words += ", from parts {}–{}".format(*facts.window["parts"])
+    if facts.findings.get("runs_cut_off"):
+        words += f", without the {facts.findings['runs_cut_off']:,} runs that outlasted its window"
+    return words
 
 
 def _sample(recipe: Recipe, profile: Profile | None, shapes_from: Profile | None) -> tuple[int, Instance]:

@@ -164,7 +164,10 @@ def ranking(**ends):
     ("ends", "words"),
     [
         ({"a": (0.5, 0.6), "b": (0.7, 0.8)}, "a has the lowest mean."),
-        ({"a": (0.5, 0.7), "b": (0.6, 0.8), "c": (0.85, 0.9)}, "a and b beat base on mean, and cannot be told apart."),
+        (
+            {"a": (0.5, 0.7), "b": (0.6, 0.8), "c": (0.85, 0.9)},
+            "a and b beat base on mean, and cannot be told from each other.",
+        ),
         ({"a": (0.5, 0.7), "b": (0.6, 1.1)}, "a beats base on mean, but cannot be told from b."),
         ({"a": (0.8, 1.1), "b": (0.9, 1.2)}, "No policy clearly beats base on mean. Nor can a and b be told apart"),
     ],
@@ -329,3 +332,15 @@ def test_strict_makes_far_and_not_found_fail(tmp_path):
 def test_no_seed_is_left_out_of_a_ratio_for_being_zero(values, ratio):
     runs = pd.DataFrame({"case": 0, "seed": [0, 0, 1, 1], "policy": ["a", "b"] * 2, "saturated": False, "mine": values})
     assert compare(runs, ["case"], "a", ["mine"])["mine"][1] == pytest.approx(ratio, nan_ok=True)
+
+
+def test_a_rule_that_shares_containers_can_be_judged_by_its_waits_and_shows_its_conversions(tmp_path):
+    workload = {"profile": "bundled:azure-2019", "draw": "jobs", "families": 20, "tasks": 300, "rate": "6/min"}
+    policies = ["fifo", f"{ROOT}/examples/sharing.py:Borrower"]
+    keys = {"workloads": workload, "platforms": [{}], "policies": policies, "seeds": 3, "metric": "mean_cold_start"}
+    done = study(keys, tmp_path / "study", workers=1, report=False)
+    own = done.summary().iloc[1]
+    assert own["conversions_low"] < own["conversions"] == done.results.groupby("policy")["conversions"].mean().max()
+    assert own["mean_cold_start_low"] < own["mean_cold_start"] < own["mean_cold_start_high"]
+    assert "mean_cold_start_high" in done.compare()
+    assert "conversions" in coldchain.readable(done) and "conversions" in coldchain.readable(done.results)
