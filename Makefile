@@ -8,15 +8,14 @@ QUICK_TESTS := tests/platform tests/instance/test_instance.py tests/generators/t
     tests/simulator/test_kernel.py tests/simulator/test_rules.py tests/results/test_metrics.py \
     tests/results/test_cost.py tests/trace_adapters/test_spans.py
 
-.PHONY: demo test test-quick test-bounds build-checked run-checked lint build bench clean
+.PHONY: demo test test-quick test-bounds lint build bench clean
 
 demo: build
 	$(BIN)/coldchain demo -o out/demo
 
-# Each build and the type check use one core, so they run side by side.
+# Each build and the type check use one core, so the two chains run side by side.
 test: .venv/dev
-	$(MAKE) -j 2 build build-checked
-	$(MAKE) -j 2 lint run-checked
+	$(MAKE) -j 2 lint test-bounds
 	$(BIN)/pytest -q -n 2 --dist worksteal $(addprefix --ignore ,$(ENGINE_TESTS))
 
 # A subset for while you work.
@@ -25,16 +24,11 @@ test-quick: build .venv/dev
 
 # The engine's tests on a copy that is compiled with bounds checks. Most of its functions cannot raise, so a failed
 # check reaches pytest as a warning.
-test-bounds: build build-checked
-	$(MAKE) run-checked
-
-build-checked: .venv/dev
+test-bounds: .venv/dev
 	rm -rf $(CHECKED) && mkdir -p $(CHECKED)
 	cp -r coldchain generators pipeline trace_adapters examples tests setup.py pyproject.toml README.md LICENSE $(CHECKED)
 	find $(CHECKED) -name '*.so' -delete
-	cd $(CHECKED) && COLDCHAIN_BOUNDSCHECK=1 $(CURDIR)/$(BIN)/python setup.py -q build_ext --inplace
-
-run-checked:
+	cd $(CHECKED) && COLDCHAIN_BOUNDSCHECK=1 $(CURDIR)/$(BIN)/python setup.py -q egg_info build_ext --inplace
 	cd $(CHECKED) && COLDCHAIN_BOUNDSCHECK=1 \
 	    $(CURDIR)/$(BIN)/python -m pytest -q -n 2 --dist worksteal -W error::pytest.PytestUnraisableExceptionWarning \
 	    $(ENGINE_TESTS)
@@ -62,8 +56,8 @@ $(BIN)/python:
 	$(BIN)/pip install -q -e .
 	touch $@
 
-# The extras are read from pyproject.toml so that installing them does not compile the engine again.
+# What the tests need is read from pyproject.toml, so that installing it does not compile the engine again.
 .venv/dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('$<', 'rb'))['project']['optional-dependencies']['dev'], sep='\n')" > $@.txt
-	$(BIN)/pip install -q -r $@.txt
+	$(BIN)/python -c "import tomllib; p = tomllib.load(open('$<', 'rb'))['project']; print(*p['dependencies'], *p['optional-dependencies']['dev'], sep='\n')" > $@.txt
+	$(BIN)/pip install -q --no-compile -r $@.txt
 	touch $@
