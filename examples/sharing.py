@@ -25,7 +25,7 @@ class Borrower(coldchain.Router):
 
 
 if __name__ == "__main__":
-    instance = coldchain.generate("bundled:azure-2019", arrivals="per-family", families=40, span="4h")
+    instance = coldchain.generate("bundled:azure-2019", draw="jobs", arrivals="per-family", span="15min")
     results = coldchain.simulate(instance, platform={}, keep_alive="10min", policies=["fifo", Borrower])
     # Fewer containers hold less memory, but their own functions miss them, so more calls wait for a short setup.
     shown = ["policy", "mean_cold_start", "cold_starts", "cold_tasks", "idle_memory_time", "borrowed"]

@@ -105,7 +105,7 @@ def _warn_if_unlike(table: pd.DataFrame, weights: Floats, kinds: Ints) -> None:
     ratio = np.average(means[kinds], weights=weights[kinds]) / np.average(means, weights=weights)
     if abs(ratio - 1) > MEAN_TOLERANCE:
         warn(
-            f"These {len(kinds):,} families are a sample of the functions, not of the calls: their mean duration is "
-            f"{ratio:.2f}× the trace's. `inspect --against` shows how else they differ.",
+            f"These {len(kinds):,} families are a sample of the functions, not of the calls: over the whole trace, "
+            f"their mean duration is {ratio:.2f}× the trace's. `inspect --against` shows how this workload differs.",
             topic="unlike sample",
         )

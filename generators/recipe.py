@@ -90,7 +90,9 @@ class Recipe(Strict):
     ] = None
     # Families
     families: Annotated[
-        int | None, Field(ge=1, le=limits.FAMILIES), Help("Use this many. Default: all, or 50 with no profile.", JOBS)
+        int | None,
+        Field(ge=1, le=limits.FAMILIES),
+        Help("Draw from this many; some may get no call. Default: all, or 50 with no profile.", JOBS),
     ] = None
     popularity: Annotated[
         Literal["runs", "jobs"] | None, Help("Draw families by their runs (default) or jobs.", JOBS)

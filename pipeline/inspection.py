@@ -159,7 +159,7 @@ def _against(subject: Instance | Profile, path: str, against: str) -> Descriptio
     description = Description(subject, f"{path} against {against}", finding, {"finding": finding}, compared=compared)
     description.lines += [note for note in table["note"].unique() if note]
     description.tables["fields"] = Table(
-        "Distance from the trace (values are medians, with rescaling undone)", table, shown
+        "Distance from the trace (a distribution shows its median, with rescaling undone)", table, shown
     )
     return description
 

@@ -12,6 +12,7 @@ from coldchain import progress
 from coldchain.arrays import Ints
 from coldchain.errors import ColdchainError
 from coldchain.files.sheet import HeaderRow, first_lines, head_of
+from coldchain.instance.parquet_form import RESTRICTED
 from coldchain.profile.doubts import LARGE_JOBS_DROPPED
 from coldchain.units import SECOND
 from trace_adapters.adapter import Adapter, Ingestion
@@ -161,6 +162,6 @@ def _families(role: pa.Array, tasks: pa.Table, planned: np.ndarray) -> pa.Array:
 ADAPTER = Adapter(
     read,
     AlibabaOptions,
-    "Alibaba cluster trace 2018 (research use; not to be redistributed)",
+    f"Alibaba cluster trace 2018 (research use; {RESTRICTED})",
     redistributable=False,
 )

@@ -24,6 +24,7 @@ import pyarrow.compute as pc
 from coldchain import progress
 from coldchain.errors import ColdchainError, warn
 from coldchain.instance.columns import WAITING
+from coldchain.instance.parquet_form import RESTRICTED
 from coldchain.profile.doubts import LARGE_TRACES_THINNED
 from coldchain.units import MILLISECOND
 from trace_adapters.adapter import Adapter, Ingestion
@@ -292,6 +293,6 @@ def _fit_times(links: list[tuple[_Call, _Call | None]], repairs: Counter[str]) -
 ADAPTER = Adapter(
     read,
     WindowOptions,
-    "Alibaba microservice traces 2021 and 2022 (research use; not to be redistributed): Luo et al., SoCC 2021 and 2022",
+    f"Alibaba microservice traces 2021 and 2022 (research use; {RESTRICTED}): Luo et al., SoCC 2021 and 2022",
     redistributable=False,
 )

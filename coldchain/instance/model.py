@@ -60,7 +60,11 @@ class Instance:
         return frame
 
     def graphs(self) -> Iterator["nx.DiGraph[Any]"]:
-        """A networkx graph per job. Nodes are task ids, with `family`, `duration`, `memory` and `setup`."""
+        """A networkx graph per job. Nodes are task ids, with `family`, `duration`, `memory` and `setup`.
+
+        Those are in the instance's units: microseconds and MiB, if it was made from a trace. A node of the family
+        `(waiting)` is no call. It only lets time pass, or joins two wide stages.
+        """
         return (self.columns.job_graph(job) for job in range(self.jobs))
 
     def __len__(self) -> int:

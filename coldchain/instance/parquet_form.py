@@ -45,8 +45,12 @@ class Header(Strict):
         return list(map(str, doubts)) if isinstance(doubts, list) else []
 
 
+# Stored instances and profiles mark a restricted source by these words in its credit, so they must not change.
+RESTRICTED = "not to be redistributed"
+
+
 def restrictions_in(credit: Iterable[str]) -> list[str]:
-    return [line for line in credit if "not to be redistributed" in line]
+    return [line for line in credit if RESTRICTED in line]
 
 
 def credit_text(credit: Iterable[str]) -> str:

@@ -123,6 +123,7 @@ class Profile(StoredProfile):
         return top, pd.DataFrame(shown)
 
     def headline(self) -> str:
+        """One line on what it holds."""
         kind = "summary profile" if self.facts.kind == "summary" else "profile"
         return f"A {kind} of {self.facts.adapter}: {format_counts(self.facts.totals)}"
 
@@ -144,6 +145,7 @@ class Profile(StoredProfile):
         return digest.hexdigest()
 
     def real_jobs(self) -> Iterator[RealJobs]:
+        """The trace's whole jobs, a stored part at a time."""
         return (RealJobs.of(part, self.family_index) for part in self.read_parts("runs", JOB_COLUMNS))
 
     @cached_property

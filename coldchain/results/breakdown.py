@@ -46,6 +46,7 @@ class Breakdown:
         return cls(results, **joined)
 
     def tables(self) -> Tables:
+        """The details that were asked for, by name."""
         return {name: table for name in TABLES if (table := getattr(self, name)) is not None}
 
 

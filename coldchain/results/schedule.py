@@ -51,6 +51,7 @@ class Schedule:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Open the folder that `save` or `simulate --schedule` wrote, in any release."""
         metadata = FORMAT.read_json(Path(path), _KEYS)
         tasks, environments, jobs = (_read_table(Path(path), name) for name in _TABLES)
         if "function" not in tasks:  # before version 4, each environment served one
@@ -100,9 +101,11 @@ class Schedule:
         return np.asarray(self.jobs["outcome"] == "ok") if "outcome" in self.jobs else np.ones(len(self.jobs), bool)
 
     def distributions(self) -> pd.DataFrame:
+        """The quantiles of the jobs' latency."""
         return distributions({"latency": self.latencies()})
 
     def headline(self) -> str:
+        """One line on what it holds."""
         where = describe_cluster(self.metadata["machines"], self.metadata.get("platform_name"))
         failed = (
             f"; {format_share(self.failed)} of the jobs failed, and latencies are of the rest" if self.failed else ""

@@ -163,6 +163,7 @@ class Policy:
         return _combined(tuple(map(self.traits_of, self.parts)))
 
     def traits_of(self, decision: str) -> Traits:
+        """What the part that makes this decision needs."""
         part = self.parts[decision]
         traits: Traits = _TRAITS[part] if isinstance(part, str) else CUSTOM[decision][1].traits
         return traits

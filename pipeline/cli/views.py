@@ -50,7 +50,8 @@ def _show_origins(instance: Workload) -> None:
     if made_up and instance.time_unit != ABSTRACT:
         say(f"Made up, not taken from the trace: {', '.join(_PLAIN.get(name, name) for name in made_up)}.")
         if "setup" in made_up and "setup" not in options:
-            say("Cold starts take as long as other people's, unless you give --setup or a platform sets its own.")
+            provider = "AWS Lambda" if options.get("workflow") else "Huawei"
+            say(f"Cold starts take as long as {provider}'s, unless you give --setup or a platform sets its own.")
     notice = "" if instance.time_unit == ABSTRACT else _how_drawn(options, "parents" in made_up, instance)
     if notice:
         say(notice)
@@ -60,10 +61,9 @@ def _how_drawn(options: dict[str, Any], is_made_up: bool, instance: Workload) ->
     if options.get("replay") or options.get("workflow"):
         return ""
     if options.get("draw") == "jobs":
-        notice = (
-            "The jobs' structure is made up. With no shape or stage-width they are like the trace's own, "
-            "and have edges only if it recorded any."
-        )
+        notice = "The jobs' structure is made up. For jobs like the trace's own, give no shape and no stage-width."
+        if options.get("stage_width"):
+            notice += "\nBounded stages can move durations and memory far from the trace's: see inspect --against."
         return notice if is_made_up else ""
     if len(instance) == instance.jobs:
         return ""

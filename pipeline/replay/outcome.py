@@ -48,6 +48,7 @@ class Replay:
     profile: Profile | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        """What `replay --json` prints."""
         figures = {name: value for name, value in asdict(self).items() if name != "profile"}
         return {"time_unit": MICROSECONDS, **figures, "output": self.profile and str(self.profile.path)}
 

@@ -120,7 +120,8 @@ def app(environ: dict[str, Any], start_response: Callable[..., Any]) -> list[byt
     if environ["REQUEST_METHOD"] == "POST":
         given = str(environ.get("CONTENT_LENGTH") or "")
         # Without a length, only a server that marks the body's end can be read from safely.
-        length = int(given) if given.isdecimal() else MOST_BODY_BYTES * bool(environ.get("wsgi.input_terminated"))
+        if_unstated = MOST_BODY_BYTES if environ.get("wsgi.input_terminated") else 0
+        length = int(given) if given.isdecimal() else if_unstated
         status, reply = _answer(environ["wsgi.input"].read(min(length, MOST_BODY_BYTES + 1)))
     headers = [*_JSON.items(), ("Content-Length", str(len(reply)))]
     start_response("200 OK" if status == 200 else "400 Bad Request", headers)

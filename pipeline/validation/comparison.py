@@ -88,6 +88,7 @@ class Validation:
         return float(np.clip(predicted, *np.sort(latencies)[[rank - error, rank + error]]))
 
     def finding(self) -> str:
+        """The verdict, in a sentence."""
         if self.far:
             return f"The prediction is far from what was observed in: {', '.join(self.far).replace('_', ' ')}."
         cold = self.observed["cold_starts"]
@@ -103,6 +104,7 @@ class Validation:
         return " ".join(said)
 
     def to_dict(self) -> dict[str, Any]:
+        """What `validate --json` prints."""
         sides = {"observed": self.observed, "predicted": self.predicted}
         return {"time_unit": MICROSECONDS, **sides, "errors": self.errors, "far": self.far, "notes": self.notes}
 

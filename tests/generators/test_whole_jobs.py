@@ -295,7 +295,7 @@ def test_an_old_summary_says_what_it_lacks(bags, tmp_path):
     [
         ("", "structure is made up, and each task is drawn alone. --draw jobs"),
         ("--shape trace", "Each task is drawn alone"),
-        ("--draw jobs --shape chain", "structure is made up. With no shape"),
+        ("--draw jobs --shape chain", "structure is made up. For jobs like"),
         ("--draw jobs", None),
         ("--replay", None),
     ],

@@ -30,7 +30,7 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             assert anchor in [
-                heading.lower().replace(" ", "-")
+                re.sub("[?,']", "", heading.lower()).replace(" ", "-")
                 for heading in re.findall("^#+ (.*)", target.read_text(), re.MULTILINE)
             ]
 

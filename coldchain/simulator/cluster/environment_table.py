@@ -120,12 +120,14 @@ class EnvironmentTable:
         return self.by_slot[slot].is_permanent != 0
 
     def is_retired(self, slot: int) -> bool:
+        """Whether it takes no more tasks, and goes when it falls idle."""
         return self.by_slot[slot].is_retired != 0
 
     def is_setting_up(self, slot: int) -> bool:
         return self.by_slot[slot].is_setting_up != 0
 
     def is_bespoke(self, slot: int) -> bool:
+        """Whether it has one place, and was made for a task."""
         return self.by_slot[slot].is_bespoke != 0
 
     def is_lined_up(self, slot: int) -> bool:
@@ -160,6 +162,7 @@ class EnvironmentTable:
         return self.by_pool[pool].permanent
 
     def is_ranked(self, pool: int) -> bool:
+        """Whether its vacancies are kept in the reuse rule's order. Otherwise they are just its idle environments."""
         return self.by_pool[pool].is_ranked != 0
 
     def count_vacancy_changes(self, pool: int) -> int:
