@@ -188,3 +188,16 @@ def test_fitted_to_60_users_a_busy_openwhisk_is_predicted_at_70(traces, tmp_path
         assert abs(checked.errors["mean"]) < 0.25 and abs(checked.errors["p95"]) < 0.4
         means.append(checked.predicted["mean"])
     assert means[1] > 1.5 * means[0]
+
+
+@pytest.mark.parametrize(
+    ("failures", "key", "reason"),
+    [
+        ([(0, "throttled")] * 8, "calls.limit", "8 calls were refused, but the log has no times"),
+        ([(50 * n, "timeout") for n in range(1, 5)], "calls.timeout", "4 calls timed out, but after no one time"),
+    ],
+)
+def test_failures_that_the_log_cannot_explain_fit_nothing_and_are_named(tmp_path, failures, key, reason):
+    log = pd.DataFrame([*((300 + n, "ok") for n in range(50)), *failures], columns=["duration_ms", "status"])
+    found = calibrate(ingest("table", log, tmp_path / "p", function="f", columns={"failed": "status"}))
+    assert key not in found.fitted and found.unknown[key] == reason
