@@ -199,5 +199,6 @@ def test_fitted_to_60_users_a_busy_openwhisk_is_predicted_at_70(traces, tmp_path
 )
 def test_failures_that_the_log_cannot_explain_fit_nothing_and_are_named(tmp_path, failures, key, reason):
     log = pd.DataFrame([*((300 + n, "ok") for n in range(50)), *failures], columns=["duration_ms", "status"])
+    log["cold_start_ms"] = [200] * 5 + [0] * (len(log) - 5)  # so that there is something to fit
     found = calibrate(ingest("table", log, tmp_path / "p", function="f", columns={"failed": "status"}))
     assert key not in found.fitted and found.unknown[key] == reason
