@@ -81,16 +81,6 @@ def beside_simfaas(rate):
     Of several idle containers SimFaaS takes the newest, and we the last used. At a low rate there is seldom a choice.
     """
     warm, setup, keep_alive, count = 2.0, 0.01, 10, 300_000
-    np.random.seed(0)
-    peer = ServerlessSimulator(
-        arrival_rate=rate,
-        warm_service_rate=1 / warm,
-        cold_service_rate=1 / (warm + setup),
-        expiration_threshold=keep_alive,
-        max_time=count / rate,
-    )
-    with contextlib.redirect_stdout(io.StringIO()):
-        peer_time = timed(lambda: peer.generate_trace(debug_print=False, progress=False))[0]
     rng = np.random.default_rng(0)
     instance = coldchain.Instance.from_frame(
         poisson_calls(count, rate, "f", rng.exponential(warm, count), 1, setup, rng), time_unit="us"
@@ -99,8 +89,22 @@ def beside_simfaas(rate):
     def ours():
         return coldchain.simulate(instance, machines=1, capacity=1000, keep_alive=f"{keep_alive}s", policies="fifo")
 
-    print(f"SimFaaS at {rate}/s: {peer_time / timed(ours)[0]:.0f}× its speed;", end=" ")
-    print(f"cold-start probability {ours()['cold_share'][0]:.4f} against {peer.get_cold_start_prob():.4f}")
+    def simfaas():
+        np.random.seed(0)
+        peer = ServerlessSimulator(
+            arrival_rate=rate,
+            warm_service_rate=1 / warm,
+            cold_service_rate=1 / (warm + setup),
+            expiration_threshold=keep_alive,
+            max_time=count / rate,
+        )
+        with contextlib.redirect_stdout(io.StringIO()):
+            peer.generate_trace(debug_print=False, progress=False)
+        return peer
+
+    times = best_of(5, ours=ours, simfaas=simfaas)
+    print(f"SimFaaS at {rate}/s: {times['simfaas'][0] / times['ours'][0]:.0f}× its speed;", end=" ")
+    print(f"cold-start probability {ours()['cold_share'][0]:.4f} against {simfaas().get_cold_start_prob():.4f}")
 
 
 def beside_baseline():
