@@ -179,6 +179,11 @@ def test_skipping_the_steps_of_long_calls_changes_nothing(platform):
     assert ours.environments[gone].equals(theirs.environments[gone]) and gone.sum() > 5
 
 
+def test_a_router_that_waits_for_one_machine_is_refused():
+    with pytest.raises(ColdchainError, match="wait for one machine"):
+        coldchain.Policy("kpa+round-robin")
+
+
 def test_what_would_remove_every_environment_before_its_first_task_is_refused():
     with pytest.raises(ColdchainError, match="takes no histogram"):
         coldchain.Policy("knative+histogram")

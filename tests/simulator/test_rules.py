@@ -85,6 +85,13 @@ def test_further_parts_equal_the_literal_simulator(seed, order, paper, placement
         )
 
 
+@pytest.mark.parametrize("seed", [2, 8, 28, 356])
+def test_learned_hears_of_the_ends_of_one_moment_by_environment(seed):
+    instance, cluster = tangle(seed)
+    literal = Literal(instance.to_frame(), **cluster).run("learned", "lru", "nowait", "def")
+    assert_same(schedule(instance, policy="learned", **cluster), literal)
+
+
 @pytest.mark.parametrize("seed", range(150))
 def test_thriftys_parts_equal_the_literal_simulator(seed):
     instance, cluster = tangle(seed, tick=10)
@@ -142,7 +149,7 @@ def test_the_checker_passes_every_policy_of_the_paper(seed):
 @pytest.mark.parametrize("knowledge", ["exact", "family-mean"])
 @given(st.integers(0, 10**6), st.tuples(*(st.sampled_from(list(parts)) for parts in PARTS.values())))
 def test_every_mix_of_parts_is_valid_and_respects_the_bounds(knowledge, seed, parts):
-    assume(not {"histogram", "kpa"} <= set(parts))
+    assume("kpa" not in parts or {"histogram", "round-robin"}.isdisjoint(parts))  # those mixes are refused
     instance, cluster = tangle(seed, tick=60_000_000, time_unit="us")
     cluster["keep_alive"] = None if cluster["keep_alive"] is None else f"{cluster['keep_alive']}min"
     policies = ["+".join(parts), "thrifty", "openwhisk"]

@@ -124,13 +124,18 @@ class Literal:
         if order == "payoff":
             return sum(o.duration + o.setup for o in self.tasks if o.job == task.job and o.Index not in self.end)
         if order == "learned":
-            seen = [
-                o.duration for o in self.tasks if o.family == task.family and self.end.get(o.Index, 1e99) <= self.now
-            ]
+            seen = [self.tasks[y].duration for y in self.heard_of_by(x) if self.tasks[y].family == task.family]
             return sum(seen) // max(len(seen), 1)
         if order == "critical-path":
             return -self.path_ahead(x)
         return {"sjf": task.duration, "rt": self.release(x)}.get(order, 0)
+
+    def heard_of_by(self, x):
+        """The ends of one moment come by environment, and a child that joins at its release hears of none later."""
+        ended = {y: (end, self.where[y].number) for y, end in self.end.items() if end <= self.now}
+        if not (self.joins_at_release and self.parents[x]):
+            return list(ended)
+        return [y for y in ended if ended[y] <= max(ended[parent] for parent in self.parents[x])]
 
     def lead(self, x):
         children = [child for child, parents in enumerate(self.parents) if x in parents]
@@ -178,6 +183,7 @@ class Literal:
 
     def run(self, order, removal, waiting, dependencies, placement="first-fit"):
         queue = {}  # task → key, in order of joining
+        self.joins_at_release = dependencies == "def"
         for _ in self.instants():
             due = [x for x, time in self.alarms.items() if time == self.now]
             queue |= {x: self.key(x, order) for x in sorted(self.newly_ready(dependencies == "def") + due)}

@@ -270,7 +270,8 @@ def test_a_log_read_in_pieces_is_the_log_read_whole(steps, form):
 def test_the_quick_reader_takes_only_what_it_reads_as_the_careful_one_does(text):
     if quick := cells._regular_rows(text, 2, ",", 0):
         careful = cells._any_rows(text, io.StringIO(), 2, ",", 0)
-        assert [column.to_pylist() for column in quick[0]] == [column.to_pylist() for column in careful[0]]
+        for ours, expected in zip(quick[0], careful[0], strict=True):
+            assert cells._trimmed(ours).to_pylist() == cells._trimmed(expected).to_pylist()
         assert (quick[1].tolist(), quick[2]) == (careful[1].tolist(), careful[2])
 
 
