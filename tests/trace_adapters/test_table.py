@@ -266,6 +266,12 @@ def test_a_log_read_in_pieces_is_the_log_read_whole(steps, form):
         pd.testing.assert_frame_equal(pieces.families(), whole.families())
 
 
+def test_a_long_log_that_begins_with_durations_of_0_takes_its_clock_from_the_rest(tmp_path, monkeypatch):
+    in_small_pieces(monkeypatch)
+    log = pd.DataFrame({"function": "f", "duration_ms": [0] * 4 + [7]})
+    assert list(ingest("table", log, tmp_path / "p").runs()["duration"]) == [500] * 4 + [7000]
+
+
 @given(st.lists(st.text('ab1,"\n\r ', max_size=8).map(lambda text: f"{text},x\n"), max_size=6).map("".join))
 def test_the_quick_reader_takes_only_what_it_reads_as_the_careful_one_does(text):
     if quick := cells._regular_rows(text, 2, ",", 0):

@@ -14,11 +14,12 @@ from coldchain.errors import ColdchainError, warn
 from coldchain.profile.doubts import COARSE_CLOCK, MIXED_METRICS, ROUNDED_TO_ZERO
 from coldchain.units import MILLISECOND, SECOND
 from trace_adapters.adapter import Adapter, Ingestion
-from trace_adapters.logs.batches import batches
+from trace_adapters.logs.batches import BATCH_ROWS, batches
 from trace_adapters.logs.calls import Calls, read_calls
 from trace_adapters.logs.repeats import OTHER_CELLS, find_repeats
 from trace_adapters.logs.runs import convert, resolution_of
 from trace_adapters.options import TableOptions
+from trace_adapters.profiles.amounts import whole_microseconds
 
 _LOGS = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet")
 
@@ -36,16 +37,13 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
     if "time" not in calls.column_names:
         profile.origins["arrival"] = "synthesized"
     profile.expect_runs(calls.num_rows)
-    resolution, longest_stand_in = SECOND, 0
+    resolution, has_zeros = _resolution_of_durations(calls), False
     with progress.stage("Converting calls", calls.num_rows) as advance:
         work = partial(convert, options.infer_edges, log.has_steps_times)
         for done in ingestion.workers.map(work, batches(calls), ahead=1):
             if "parents" in done.runs.column_names and "parents" not in calls.column_names:
                 profile.origins["parents"] = "inferred"
-            durations = done.runs["duration"].to_numpy()
-            resolution = min(resolution, resolution_of(durations))
-            if not durations.all():
-                longest_stand_in = max(longest_stand_in, resolution // 2)
+            has_zeros |= not done.runs["duration"].to_numpy().all()
             profile.add_runs(done.runs, resolution)
             profile.add_failed_jobs(done.failed)
             profile.ledger.absorb(done.ledger)
@@ -53,8 +51,8 @@ def read(ingestion: Ingestion, options: TableOptions) -> None:
             advance(done.ledger.read)
     profile.findings |= findings
     profile.note(log.findings | may_repeat)
-    if longest_stand_in > MILLISECOND:
-        profile.note({ROUNDED_TO_ZERO: longest_stand_in // MILLISECOND})
+    if has_zeros and resolution // 2 > MILLISECOND:
+        profile.note({ROUNDED_TO_ZERO: resolution // 2 // MILLISECOND})
     dropped = +profile.ledger.dropped
     if profile.ledger.kept and dropped:
         warn("Left out: " + "; ".join(f"{count:,} {reason}" for reason, count in dropped.items()) + ".")
@@ -81,6 +79,15 @@ def _whole_log(ingestion: Ingestion, options: TableOptions) -> Calls:
     if calls.num_rows == 0:
         raise ColdchainError(f"--where matches none of the {unwanted:,} rows. A value must equal the whole cell.")
     return replace(logs[0], table=calls, unwanted=unwanted, findings=dict(findings))
+
+
+def _resolution_of_durations(calls: pa.Table) -> int:
+    """Of the whole log, since one batch may have only zeros."""
+    resolution = SECOND
+    for piece in calls.select(["duration"]).to_batches(BATCH_ROWS):
+        durations = piece["duration"].to_numpy(zero_copy_only=False)
+        resolution = min(resolution, resolution_of(whole_microseconds(durations[durations > 0]).to_numpy()))
+    return resolution
 
 
 def _schema(calls: pa.Table) -> list[pa.Field]:
