@@ -63,7 +63,7 @@ def _regular_rows(block: str, width: int, separator: str, above: int) -> Parsed 
     except pa.ArrowInvalid:
         return None
     count = table.num_rows - 1
-    if count != breaks or (b"\r" in data and data.count(b"\r") != count):
+    if count != breaks or (b"\r" in data and data.count(b"\r") != data.count(b"\r\n")):
         return None
     return table[:count].columns, np.arange(count) + above + 1, above + count
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from coldchain import ColdchainError, ColdchainWarning, Profile, generate, ingest
@@ -273,6 +273,7 @@ def test_a_long_log_that_begins_with_durations_of_0_takes_its_clock_from_the_res
 
 
 @given(st.lists(st.text('ab1,"\n\r ', max_size=8).map(lambda text: f"{text},x\n"), max_size=6).map("".join))
+@example('"\r",x\n')
 def test_the_quick_reader_takes_only_what_it_reads_as_the_careful_one_does(text):
     if quick := cells._regular_rows(text, 2, ",", 0):
         careful = cells._any_rows(text, io.StringIO(), 2, ",", 0)
