@@ -278,7 +278,8 @@ def test_the_quick_reader_takes_only_what_it_reads_as_the_careful_one_does(text)
     if quick := cells._regular_rows(text, 2, ",", 0):
         careful = cells._any_rows(text, io.StringIO(), 2, ",", 0)
         for ours, expected in zip(quick[0], careful[0], strict=True):
-            assert cells._trimmed(ours).to_pylist() == cells._trimmed(expected).to_pylist()
+            # Only the careful one skips leading spaces, which both lose when cells are trimmed.
+            assert [cell.as_py().lstrip(" ") for cell in ours] == [cell.as_py().lstrip(" ") for cell in expected]
         assert (quick[1].tolist(), quick[2]) == (careful[1].tolist(), careful[2])
 
 
